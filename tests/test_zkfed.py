@@ -14,6 +14,7 @@ import uavfl.zkfed
 from uavfl.errors import BadInput
 from uavfl.zkfed import Aggregator, Client, Federation, Identity, LocalRun, generators
 from uavfl.zkfed.messages import Opening
+from uavfl.zkfed.multiexp import POINT_BYTES
 from uavfl.zkfed.slots import Layout
 from uavfl.zkfed.wire import SIGNATURE_BYTES, Reader, Rejected
 
@@ -100,7 +101,7 @@ def test_the_report_counts_bytes_and_steps():
 
 def test_packed_scalars_hold_the_slots_side_by_side():
     layout, slots = Layout(14, 5), np.arange(2**19 - 14, 2**19, dtype=np.uint32)
-    scalars = list(map(int, layout.to_scalars(slots)))
+    scalars = layout.to_scalars(slots)
     assert scalars == [sum(int(v) << 19 * i for i, v in enumerate(slots[:13])), 2**19 - 1]
     np.testing.assert_array_equal(layout.read(Reader(layout.to_bytes(slots), "")), slots)
 
@@ -115,7 +116,7 @@ def test_packing_agrees_with_long_integers_at_every_width(clients):
         whole = sum(int(slot) << layout.width * place for place, slot in enumerate(slots))
         data = whole.to_bytes(-(-length // 8), "little")
         assert layout.to_bytes(unwrapped) == data
-        assert list(map(int, layout.to_scalars(slots))) == [(whole >> at) % 2**step for at in range(0, length, step)]
+        assert layout.to_scalars(slots) == [(whole >> at) % 2**step for at in range(0, length, step)]
         np.testing.assert_array_equal(layout.read(Reader(data, "")), slots)
         for stray in range(length, 8 * len(data)):
             with pytest.raises(Rejected, match="stray bits"):
@@ -230,8 +231,9 @@ def test_steps_out_of_order_are_refused():
         _ = parties.aggregator.updates
 
 
-def test_a_missing_extra_names_the_install_command():
-    code = "import sys; sys.modules['groth16py'] = None; import uavfl.zkfed"
+@pytest.mark.parametrize("module", ["groth16py"] if sys.platform == "win32" else ["groth16py", "ckzg"])
+def test_a_missing_extra_names_the_install_command(module):
+    code = f"import sys; sys.modules['{module}'] = None; import uavfl.zkfed"
     assert 'pip install ".[zk]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
 
 
@@ -243,7 +245,7 @@ def test_the_generator_cache_is_private_and_checked(tmp_path, monkeypatch):
     good = path.read_bytes()
     assert folder.stat().st_mode & 0o777 == 0o700
     assert generators._load(path, 0) == derived
-    assert len(set(derived.points)) == generators.BLOCK
+    assert len(np.unique(np.frombuffer(derived.points, f"V{POINT_BYTES}"))) == generators.BLOCK
 
     block(generators.BLOCK)
     other_block = (folder / f"{generators.BLOCK}.bin").read_bytes()

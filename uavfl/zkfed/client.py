@@ -13,7 +13,8 @@ from .identity import Identity
 from .keys import Setup
 from .masks import MaskKey
 from .messages import Broadcast, Opening
-from .pedersen import ORDER, commit
+from .multiexp import ORDER
+from .pedersen import commit
 from .proofs import proof_system
 from .quantisation import exponent_of
 from .slots import flat_array

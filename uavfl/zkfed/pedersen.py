@@ -7,30 +7,25 @@ from operator import mul
 from py_arkworks_bls12381 import G1Point, Scalar
 
 from .generators import generators
-from .slots import SCALAR_BYTES
+from .multiexp import COMPRESSED_BYTES, ORDER, SCALAR_BYTES
 from .wire import Reader, Rejected
 
-ORDER = int(-Scalar(1)) + 1
-COMMITMENT_BYTES = 48
+COMMITMENT_BYTES = COMPRESSED_BYTES
 
 
-def commit(blinding: int, values: Sequence[Scalar] = ()) -> G1Point:
-    scalars = [Scalar(blinding % ORDER), *values]
-    # The library would silently cut the longer list; these two have one length.
-    return G1Point.multiexp_unchecked(generators(len(scalars)).points, scalars)
+def commit(blinding: int, values: Sequence[int] = ()) -> G1Point:
+    return generators(1 + len(values)).basis.combine([blinding, *values])
 
 
 def add(commitments: Iterable[G1Point]) -> G1Point:
     return sum(commitments, G1Point.identity())
 
 
-def all_open(commitments: Sequence[G1Point], blindings: Sequence[int], vectors: Sequence[Sequence[Scalar]]) -> bool:
+def all_open(commitments: Sequence[G1Point], blindings: Sequence[int], vectors: Sequence[Sequence[int]]) -> bool:
     """Check many openings for the price of one, by a random combination. A bad one passes with chance 2^-128."""
     factors = [secrets.randbits(128) for _ in commitments]
-    combined, values = G1Point.identity(), [Scalar(0)] * len(vectors[0])
-    for factor, point, vector in zip(map(Scalar, factors), commitments, vectors, strict=True):
-        combined += point * factor
-        values = [total + value * factor for total, value in zip(values, vector, strict=True)]
+    combined = add(point * Scalar(factor) for factor, point in zip(factors, commitments, strict=True))
+    values = [sum(map(mul, factors, column)) for column in zip(*vectors, strict=True)]
     return commit(sum(map(mul, factors, blindings)), values) == combined
 
 

@@ -4,17 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from py_arkworks_bls12381 import Scalar
 
 from ..arrays import Floats
 from ..errors import BadInput
+from .multiexp import SCALAR_BYTES
 from .wire import Reader, Rejected
 
 Slots = NDArray[np.uint32]
 
 VALUE_BITS = 16
 SCALAR_BITS = 254  # Any number this long is below the order of the group, so packing never wraps.
-SCALAR_BYTES = 32
 MOST_PARAMETERS = 10_000_000
 
 
@@ -72,10 +71,10 @@ class Layout:
             raise Rejected(f"{reader.what} has stray bits after its last slot")
         return found
 
-    def to_scalars(self, slots: Slots) -> list[Scalar]:
+    def to_scalars(self, slots: Slots) -> list[int]:
         """Slots side by side in scalars, so that adding the scalars adds the slots."""
         rows = self._pack(slots, self.per_scalar).view(f"V{SCALAR_BYTES}")
-        return list(map(Scalar.from_le_bytes, rows.ravel().tolist()))
+        return [int.from_bytes(row, "little") for row in rows.ravel().tolist()]
 
     def _pack(self, slots: Slots, per_row: int) -> NDArray[np.uint8]:
         """Rows of a scalar's length, each with `per_row` slots side by side, lowest bit first."""
