@@ -11,7 +11,7 @@ from .terminal import Exit, show
 @click.command("check")
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @backends_option
-@click.option("--learning", is_flag=True, help="Also train for the claims that need it. Takes about ten minutes.")
+@click.option("--learning", is_flag=True, help="Also train for the claims that need it. Takes about seven minutes.")
 def command(paths: tuple[str, ...], backends: tuple[str, ...], learning: bool) -> Exit:
     """Recompute stored optima and the papers' claims.
 

@@ -8,7 +8,7 @@ from .terminal import Exit, show, solver_output_on_stderr, warn
 @click.command("reproduce")
 @click.argument("paper", metavar="dang-shin|al-zami")
 @click.option("--out", metavar="FOLDER", required=True, help="For the figures, their data and report.html.")
-@click.option("--learning", is_flag=True, help="Also train for al-zami's Figures 8 to 14. Takes about ten minutes.")
+@click.option("--learning", is_flag=True, help="Also train for al-zami's Figures 8 to 14. Takes about seven minutes.")
 def command(paper: str, out: str, learning: bool) -> Exit:
     """Redraw a paper's figures, and judge its claims.
 
