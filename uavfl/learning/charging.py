@@ -8,8 +8,9 @@ from ..arrays import Floats, Indices
 from ..plan import Plan
 from ..result import Outcome
 from ..scenario import Scenario, load
+from ..scenario.messages import check_whole
 from ..solving.api import solve
-from .settings import MAX_ROUNDS, check_whole
+from .settings import MAX_ROUNDS
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,11 @@
 """What a training run is asked to do."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 
 from ..errors import BadInput
-from ..scenario.messages import either, shown
+from ..scenario.messages import check_whole, either, shown
 
 SPLITS = ("iid", "non-iid")
 MODES = ("plain", "private", "screened")
@@ -68,12 +67,6 @@ class Settings:
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if value not in choices:
         raise BadInput(f"{name}: expected {either(choices)}, got {shown(value)}")
-
-
-def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        span = f"from {least}" + f" to {most:,}" * (most < math.inf)
-        raise BadInput(f"{name}: expected a whole number {span}, got {shown(value)}")
 
 
 def check_between(name: str, value: object, low: float, high: float) -> None:

@@ -1,7 +1,9 @@
 """Parts that the messages about bad input share."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 
 from ..errors import BadInput
 
@@ -13,6 +15,12 @@ def located(place: str) -> Iterator[None]:
         yield
     except BadInput as fault:
         raise BadInput(f"{place}: {fault}") from None
+
+
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"from {least}" + f" to {most:,}" * (most < math.inf)
+        raise BadInput(f"{name}: expected a whole number {span}, got {shown(value)}")
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -9,14 +9,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
 from ..backend import DEFAULT, Options, find_backend
 from ..errors import BadInput
 from ..model.structure import sizes_of, structure_of
 from ..scenario.keys import KEYS, find_key
 from ..scenario.loading import by_dotted_key, load
-from ..scenario.messages import located, shown
+from ..scenario.messages import check_whole, located, shown
 from ..scenario.tables import Scenario
 from ..scenario.values import read_value
 from ..solving.api import check_solvable
@@ -148,10 +146,10 @@ def _varied(scenario: Scenario, overrides: dict[str, object], sampling: Sampling
 def sampling_of(layouts: int | None, draws: int | None, seed: int) -> Sampling:
     if layouts is not None and draws is not None:
         raise BadInput("give layouts or draws, not both: every layout has draws of its own")
-    for name, value, lowest in (("layouts", layouts, 1), ("draws", draws, 1), ("seed", seed, 0)):
-        is_whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-        if (value is not None or name == "seed") and not (is_whole and value is not None and value >= lowest):
-            raise BadInput(f"{name}: expected a whole number from {lowest}, got {shown(value)}")
+    for name, count in (("layouts", layouts), ("draws", draws)):
+        if count is not None:
+            check_whole(name, count, 1)
+    check_whole("seed", seed, 0)
     return Sampling(int(layouts or draws or 1), layouts is not None, int(seed))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from .. import records
 from ..arrays import Floats
 from ..backend import VIOLATION_TOLERANCE
 from ..errors import BadInput
-from ..scenario.messages import shown
+from ..scenario.messages import check_whole, shown
 from ..scenario.tables import Scenario
 from .maintenance import Alert
 from .mission import Mission
@@ -139,8 +139,7 @@ def simulate(
 
 
 def check_settings(seed: object = 0, deviation: object = DEVIATION, margin: object = MARGIN) -> None:
-    if not isinstance(seed, Integral) or int(seed) < 0:
-        raise BadInput(f"seed: expected a whole number from 0, got {shown(seed)}")
+    check_whole("seed", seed, 0)
     for name, value, most in (("deviation", deviation, 0.5), ("margin", margin, 2)):
         if not (isinstance(value, Real) and 0 <= float(value) <= most):
             raise BadInput(f"{name}: expected a fraction from 0 to {most}, such as 0.1 for 10%, got {shown(value)}")
