@@ -81,6 +81,12 @@ def test_finite_differences_reach_the_same_optimum_with_more_evaluations():
     assert finite.details["output"]["funcCount"] > 10 * exact.details["output"]["funcCount"]
 
 
+def test_infinity_may_be_spelt_as_in_matlab():
+    assert solve("tdma", MaxIterations="Inf", MaxFunctionEvaluations="Inf", ObjectiveLimit="-Inf").status == "optimal"
+    with pytest.raises(uavfl.BadInput, match="MaxIterations"):
+        solve("tdma", MaxIterations="-Inf")
+
+
 def test_options_reach_fmincon(capsys):
     limited = solve("tdma", MaxIterations=2, Display="iter")
     assert limited.status != "optimal" and "MaxIterations = 2" in limited.message

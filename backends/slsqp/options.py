@@ -79,6 +79,8 @@ _RULES: dict[str, Rule] = {
 
 def checked(given: Options, defaults: Options) -> dict[str, Any]:
     """Every option's value. One that cannot be honoured is refused."""
+    # MATLAB's spelling of infinity arrives from the command line as text.
+    given = {name: float(v) if isinstance(v, str) and v in ("Inf", "-Inf") else v for name, v in given.items()}
     for name, value in given.items():
         if name not in defaults:
             raise BadInput(f"the option {name!r} is not supported; expected one of: {', '.join(defaults)}")
