@@ -1,4 +1,4 @@
-"""Write files so that a crash or a full disk never leaves half of one."""
+"""Keep output whole: never half a file after a crash or a full disk, and no library's printing in an answer."""
 
 import os
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from .errors import BadInput
+
+STDOUT, STDERR = 1, 2
 
 
 class Unwritable(BadInput):
@@ -31,3 +33,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+@contextmanager
+def native_output_to(descriptor: int) -> Iterator[None]:
+    """Divert standard output where native code writes it, which is past `sys.stdout`."""
+    original = os.dup(STDOUT)
+    try:
+        os.dup2(descriptor, STDOUT)
+        yield
+    finally:
+        os.dup2(original, STDOUT)
+        os.close(original)

@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..errors import BadInput
 from ..scenario.messages import either, located, shown, suggestion
 from ..scenario.units import Dimension, parse_quantity
-from ..studies.columns import stem_and_dimension
+from ..studies.columns import column_named, stem_and_dimension
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,9 +101,8 @@ def _sides(rows: pd.DataFrame, labels: list[str], measure: Measure) -> pd.DataFr
 
 
 def _label(name: str, labels: list[str]) -> str:
-    for label in labels[1:]:
-        if name.replace(".", "_") in (label, stem_and_dimension(label)[0]):
-            return label
+    if label := column_named(name, labels[1:]):
+        return label
     raise BadInput(f"the experiment does not vary {shown(name)}; expected {either(labels[1:])}")
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import click
 
 from ..errors import BadInput
+from ..output import STDERR, STDOUT, native_output_to
 
-_STDOUT, _STDERR = 1, 2
 _IN_ASCII = str.maketrans({"µ": "u", "η": "eta", "−": "-", "–": "-", "×": "x", "≤": "<=", "≥": ">="})
 
 
@@ -72,17 +72,11 @@ def warn(text: str) -> None:
 
 def discard_output() -> None:
     """Python flushes standard output as it exits, and would complain of the same fault again."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), STDOUT)
 
 
 @contextmanager
 def solver_output_on_stderr() -> Iterator[None]:
     """Keep a solver's own display, from Python or from C, out of the answer on standard output."""
-    original = os.dup(_STDOUT)
-    os.dup2(_STDERR, _STDOUT)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(original, _STDOUT)
-        os.close(original)
+    with native_output_to(STDERR), redirect_stdout(sys.stderr):
+        yield

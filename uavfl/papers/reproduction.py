@@ -32,7 +32,7 @@ def reproduce(
         A folder for figure-N.pdf, figure-N.png and figure-N.csv, and for report.html, which holds them all.
     learning
         Also train for Al Zami et al.'s Figures 8 to 14 and their claims. It needs the extras learn and zk, and
-        Fashion-MNIST, and takes about ten minutes.
+        Fashion-MNIST, and takes about seven minutes.
     progress
         Show a bar on standard error, if that is a terminal.
     """

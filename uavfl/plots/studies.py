@@ -18,7 +18,7 @@ from ..arrays import Flags, Floats
 from ..errors import BadInput
 from ..scenario.messages import either, shown
 from ..studies import Sweep
-from ..studies.columns import stem_and_dimension
+from ..studies.columns import column_named
 from .scales import measure_scale, varied_scale
 from .style import COLOURS, GREY, PANEL_INCHES, legend_above, plain, series_style, styled_figure
 
@@ -136,9 +136,8 @@ def _figure(sweep: Sweep, title: str | None, detail: str) -> Iterator[tuple[Figu
 def _column(sweep: Sweep, x: str | None) -> str:
     if x is None:
         return next(iter(sweep.varied), "scheme")
-    for column in sweep.varied:
-        if x.replace(".", "_") in (column, stem_and_dimension(column)[0]):
-            return column
+    if column := column_named(x, sweep.varied):
+        return column
     raise BadInput(f"{shown(x)} was not varied; expected {either(sweep.varied or ['no x'])}")
 
 

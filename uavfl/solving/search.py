@@ -28,7 +28,12 @@ Found = TypeVar("Found")
 
 def chunks(count: int, slots: int, devices: int) -> Iterator[slice]:
     """Equal parts of `count` members, of bounded memory. The dense part of a step grows with slots²."""
-    parts = -(-count // max(1, CHUNK_CELLS // (slots * max(devices, slots))))
+    return equal_parts(count, max(1, CHUNK_CELLS // (slots * max(devices, slots))))
+
+
+def equal_parts(count: int, most: int) -> Iterator[slice]:
+    """The fewest parts of up to `most` items, as even as can be."""
+    parts = -(-count // most)
     return (slice(count * part // parts, count * (part + 1) // parts) for part in range(parts))
 
 

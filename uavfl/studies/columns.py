@@ -1,6 +1,7 @@
 """The names of a study's columns. Each ends in its SI unit, and is a valid name in MATLAB."""
 
 import re
+from collections.abc import Iterable
 
 from ..scenario.units import Dimension
 
@@ -47,3 +48,9 @@ def stem_and_dimension(column: str) -> tuple[str, Dimension]:
         if column.endswith(suffix):
             return column.removesuffix(suffix), dimension
     return column, "number"
+
+
+def column_named(name: str, columns: Iterable[str]) -> str | None:
+    """The column that a user means by its own name or by its dotted key."""
+    wanted = name.replace(".", "_")
+    return next((column for column in columns if wanted in (column, stem_and_dimension(column)[0])), None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from ..scenario.messages import check_whole, located, shown
 from ..scenario.tables import Scenario
 from ..scenario.values import read_value
 from ..solving.api import check_solvable
-from ..solving.search import chunks
+from ..solving.search import chunks, equal_parts
 from .axes import MAX_CASES, Axis, axis_of, values_of
 from .schemes import Scheme
 from .variants import PLACING_KEYS, inputs_of, layout_values, resized
@@ -185,7 +185,6 @@ def chunks_of(design: Design) -> list[Chunk]:
     return [chunk for _, chunk in sorted(found, key=lambda pair: pair[0])]
 
 
-def _parts(count: int, backend: str | None, scenario: Scenario) -> list[slice]:
+def _parts(count: int, backend: str | None, scenario: Scenario) -> Iterator[slice]:
     widest = max(part.stop - part.start for part in chunks(count, *sizes_of(scenario)))
-    parts = -(-count // min(widest, _MOST_BATCHED if backend in (None, DEFAULT) else _MOST_ONE_BY_ONE))
-    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+    return equal_parts(count, min(widest, _MOST_BATCHED if backend in (None, DEFAULT) else _MOST_ONE_BY_ONE))

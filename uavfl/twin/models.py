@@ -9,12 +9,12 @@ from functools import cache, cached_property
 import numpy as np
 
 from ..algebra.axes import Axes
-from ..algebra.expression import Bound, Expression, Unknown, squared_distance
+from ..algebra.expression import Bound, Expression, Unknown
 from ..algebra.problem import Limit
 from ..arrays import Floats
 from ..model.formulation import Model, formulate
 from ..model.parts.base import DEVICE, SLOT, SLOTS, part
-from ..model.parts.path import BLUR, Legs
+from ..model.parts.path import Legs
 from ..model.structure import structure_of
 from ..scenario.keys import CUSTOM
 from ..scenario.tables import Scenario
@@ -83,8 +83,7 @@ class Remaining(Deviating):
             flown = self._own("flown_toward")
         else:
             flown = self._at(self._own("flown_from", self.per_slot), "last" if legs.kind == "last" else "leg_start")
-        length = squared_distance((*legs.here[:coordinates], BLUR), (*legs.there[:coordinates], 0))
-        return length / (flown + self._leg_time(legs.kind)) ** 2
+        return legs.squared_length(coordinates) / (flown + self._leg_time(legs.kind)) ** 2
 
     def limits(self) -> Iterator[Limit]:
         for limit in super().limits():

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import groth16py
 from py_arkworks_bls12381 import G1Point
 
+from ..output import native_output_to
 from .poseidon import poseidon
 from .wire import DIGEST_BYTES, Rejected
 
@@ -39,14 +40,8 @@ def make_keys(clients: int) -> tuple[groth16py.ProvingKey, groth16py.VerifyingKe
 def _silenced() -> Iterator[None]:
     """The compiler prints from native code, past `sys.stdout`, and would spoil a caller's JSON."""
     sys.stdout.flush()
-    saved = os.dup(1)
-    try:
-        with Path(os.devnull).open("wb") as sink:
-            os.dup2(sink.fileno(), 1)
+    with Path(os.devnull).open("wb") as sink, native_output_to(sink.fileno()):
         yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
 
 
 def hash_point(point: G1Point) -> bytes:

@@ -10,8 +10,6 @@ from .generators import generators
 from .multiexp import COMPRESSED_BYTES, ORDER, SCALAR_BYTES
 from .wire import Reader, Rejected
 
-COMMITMENT_BYTES = COMPRESSED_BYTES
-
 
 def commit(blinding: int, values: Sequence[int] = ()) -> G1Point:
     return generators(1 + len(values)).basis.combine([blinding, *values])
@@ -42,7 +40,7 @@ def read_scalar(reader: Reader) -> int:
 
 def read_commitment(reader: Reader) -> G1Point:
     """A point of the prime-order group other than its identity, which no honest commitment is."""
-    data = reader.take(COMMITMENT_BYTES)
+    data = reader.take(COMPRESSED_BYTES)
     try:
         point = G1Point.from_compressed_bytes(data)
     except ValueError:

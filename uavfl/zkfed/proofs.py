@@ -10,14 +10,15 @@ from ..errors import BadInput
 from . import circuit
 from .federation import Federation
 from .keys import Keys, Setup, read_keys
-from .pedersen import COMMITMENT_BYTES, add, read_commitment
+from .multiexp import COMPRESSED_BYTES
+from .pedersen import add, read_commitment
 from .wire import DIGEST_BYTES, Kind, Reader, Rejected, digest
 
 
 class Direct:
     """The commitments are broadcast, and each client adds them."""
 
-    tag_bytes = COMMITMENT_BYTES
+    tag_bytes = COMPRESSED_BYTES
     proof_bytes = 0
     fingerprint = b""
 

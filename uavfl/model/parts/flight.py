@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...algebra.expression import Expression, Unknown, constant, squared_distance
+from ...algebra.expression import Expression, Unknown, constant
 from ...algebra.problem import Limit
 from .base import DEVICE, part
-from .path import BLUR, Legs
+from .path import Legs
 from .radio import Radio
 
 
@@ -43,8 +43,7 @@ class Flight(Radio):
         return self.rounds_per_slot * rounds / 2
 
     def _squared_speed(self, legs: Legs, coordinates: int) -> Expression:
-        length = squared_distance((*legs.here[:coordinates], BLUR), (*legs.there[:coordinates], 0))
-        return length / self._leg_time(legs.kind) ** 2
+        return legs.squared_length(coordinates) / self._leg_time(legs.kind) ** 2
 
     def _craft(self, *names: str) -> list[Expression]:
         return [self.given(f"propulsion.{name}") for name in names]

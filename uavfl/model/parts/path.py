@@ -22,6 +22,10 @@ class Legs(NamedTuple):
     there: tuple[Expression, ...]
     """The start and the end have no height, so their legs have two coordinates."""
 
+    def squared_length(self, coordinates: int) -> Expression:
+        """Over the ground with 2 coordinates, and in space with 3. It is never 0."""
+        return squared_distance((*self.here[:coordinates], BLUR), (*self.there[:coordinates], 0))
+
 
 class Path(Base):
     def _horizontal(self, axis: str) -> Expression:
