@@ -31,6 +31,7 @@ def assemble_uav(inputs: Inputs, site: Site) -> Uav:
         loiter_radius=inputs.get("uav.loiter_radius"),
         start_height=_height(site, "uav.start"),
         end_height=_height(site, "uav.end"),
+        reserve=inputs.get("uav.reserve"),
     )
 
 

@@ -102,6 +102,7 @@ KEYS = {key.name: key for key in (
     Key("uav.serve", kind="choice", choices=("hovering", "flying"), default="hovering", needs=_TIMED),
     Key("uav.loiter_radius", "length", _NOT_NEGATIVE, default=0.0, needs=_TIMED),
     Key("uav.battery", "energy", needs=("propulsion.model", "learning.download")),
+    Key("uav.reserve", "energy", _NOT_NEGATIVE, needs=("uav.battery",)),
     Key("uav.position", "length", _ANY, "point 3-D", excludes=("uav.path",)),
     Key("uav.path", "length", _ANY, "points"),
     Key("uav.max_power", "power"),

@@ -67,6 +67,8 @@ class Uav:
     loiter_radius: float = 0.0
     start_height: float = 0.0
     end_height: float = 0.0
+    reserve: float | None = None
+    """What the twin keeps in the battery. None stands for its default."""
 
     def clearance(self, zone: "Zone") -> float:
         """The least distance of its path from a zone's centre, with room to circle."""
