@@ -22,7 +22,7 @@ def _refusal(batch: Batch) -> str | None:
 
 BACKEND = Backend(
     _solve,
-    {"solver": "clarabel", "tolerance": 1e-5, "max_iterations": 200},
+    {"solver": "clarabel", "tolerance": 1e-5, "max_iterations": 200, "extrapolate": True},
     ("cvxpy", "clarabel", "ecos", "scs"),
     _refusal,
 )

@@ -49,8 +49,10 @@ class Iterate:
 class Descent:
     """`best` changes only to a feasible point, and once it is feasible its objective never rises."""
 
-    def __init__(self, batch: Batch, start: Floats, solver: ConeSolver, tighten: Callable[[Floats], Floats]) -> None:
-        self._batch, self._solver, self._tighten = batch, solver, tighten
+    def __init__(
+        self, batch: Batch, start: Floats, solver: ConeSolver, tighten: Callable[[Floats], Floats], extrapolate: bool
+    ) -> None:
+        self._batch, self._solver, self._tighten, self._extrapolate = batch, solver, tighten, extrapolate
         self.best = Iterate.at(batch, tighten(start), np.zeros((batch.rows.size, 1)))
         self.setbacks = 0
         """Steps in a row that brought no better point."""
@@ -85,9 +87,12 @@ class Descent:
         return Iterate.at(self._batch, self._tighten(step.point), step.multipliers) if step else None
 
     def _accept(self, trial: Iterate) -> None:
-        batch = self._batch
+        batch, leap = self._batch, None
         self.best, self.setbacks, self._radius = trial, 0, min(2 * self._radius, RADIUS)
-        gradient = batch.values(trial.point)[2](trial.multipliers)
-        leap = self._extrapolation.leap(trial.point, np.sign(gradient) * batch.reachable_fall(trial.point, gradient))
+        if self._extrapolate:
+            gradient = batch.values(trial.point)[2](trial.multipliers)
+            leap = self._extrapolation.leap(
+                trial.point, np.sign(gradient) * batch.reachable_fall(trial.point, gradient)
+            )
         self._leapt = leap is not None
         self._anchor = trial.point if leap is None else self._tighten(np.clip(trial.point + leap, *batch.bounds))

@@ -6,6 +6,8 @@ from uavfl.algebra.batch import Batch
 from uavfl.algebra.smoothing import LEAST_EXCESS, least_violation
 from uavfl.backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, History, Options, Run
 from uavfl.util.arrays import Floats
+from uavfl.util.errors import BadInput
+from uavfl.util.messages import shown
 
 from ..newton import BACKEND as NEWTON
 from .descent import Descent, Iterate
@@ -24,6 +26,9 @@ class _Phases:
     def __init__(self, batch: Batch, options: Options) -> None:
         self.batch, self.solver, self.history = batch, ConeSolver(options["solver"]), History()
         self.tolerance, self.steps_left = options["tolerance"], options["max_iterations"]
+        self.extrapolate = options["extrapolate"]
+        if not isinstance(self.extrapolate, bool):
+            raise BadInput(f"option 'extrapolate': expected true or false, got {shown(self.extrapolate)}")
 
     def run(self, start: Floats) -> tuple[Iterate, str]:
         descent = self._descent_from(np.clip(start, *self.batch.bounds))
@@ -47,7 +52,7 @@ class _Phases:
         return best, f"{self.solver.name} found no better point" if best.feasible else "it found no feasible point"
 
     def _descent_from(self, point: Floats) -> Descent:
-        return Descent(self.batch, point, self.solver, self.batch.tighten)
+        return Descent(self.batch, point, self.solver, self.batch.tighten, self.extrapolate)
 
     def _may_step(self, descent: Descent) -> bool:
         return bool(self.steps_left) and descent.setbacks < MOST_SETBACKS
@@ -66,7 +71,9 @@ class _Phases:
             return np.vstack([point, worst])
 
         limits = np.repeat([row.key is not None for row in batch.problem.rows], batch.rows.counts)
-        descent = Descent(batch.posing(least_violation(batch.problem)), np.vstack([start, 0]), self.solver, tighten)
+        descent = Descent(
+            batch.posing(least_violation(batch.problem)), np.vstack([start, 0]), self.solver, tighten, self.extrapolate
+        )
         while self._may_step(descent):
             descent.step()
             best = descent.best

@@ -25,8 +25,9 @@ from uavfl.algebra.expression import (
 from uavfl.algebra.functions import EXPM1, LOG1P, NEGLOG1M, Function
 from uavfl.algebra.problem import Limit, Problem
 from uavfl.algebra.smoothing import smooth
+from uavfl.solving.driver import multi_start
 from uavfl.util.errors import BadInput
-from uavfl_backends.sca import BACKEND, solvers
+from uavfl_backends.sca import BACKEND, descent, solvers
 from uavfl_backends.sca.program import program_of
 from uavfl_backends.sca.solvers import ConeSolver
 from uavfl_backends.sca.step import convex_step
@@ -229,3 +230,16 @@ def test_size_limit():
 def test_finding_the_backend_does_not_import_cvxpy():
     code = "import sys, uavfl_backends.sca; sys.exit('cvxpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_without_extrapolation_each_step_starts_where_the_last_ended(monkeypatch):
+    anchors, step = [], descent.convex_step
+    monkeypatch.setattr(descent, "convex_step", lambda *given: anchors.append(given[1][:, 0]) or step(*given))
+    scenario = uavfl.load("tdma")
+    for extrapolate in (True, False):
+        anchors.clear()
+        [found] = multi_start([scenario], "sca", {"extrapolate": extrapolate}, None).candidates
+        assert (found.status, found.objective) == ("optimal", pytest.approx(5.806299))
+        assert np.array_equal(anchors[:6], found.run.iterates[:6]) != extrapolate
+    with pytest.raises(BadInput, match="true or false"):
+        uavfl.solve(scenario, "sca", options={"extrapolate": "no"})

@@ -4,15 +4,16 @@ from collections import Counter
 
 import click
 
-from .options import backends_option
+from .options import backends_option, model_option
 from .terminal import Exit, show
 
 
 @click.command("check")
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 @backends_option
+@model_option
 @click.option("--learning", is_flag=True, help="Also train for the claims that need it. Takes about seven minutes.")
-def command(paths: tuple[str, ...], backends: tuple[str, ...], learning: bool) -> Exit:
+def command(paths: tuple[str, ...], backends: tuple[str, ...], model: type | None, learning: bool) -> Exit:
     """Recompute stored optima and the papers' claims.
 
     A PATH is a folder of scenario files with an expected.csv, that file itself, or one scenario that it lists; or a
@@ -22,7 +23,7 @@ def command(paths: tuple[str, ...], backends: tuple[str, ...], learning: bool) -
     from ..papers.checking import findings
 
     counts: Counter[str] = Counter()
-    for finding in findings(paths, backends, learning=learning, progress=True):
+    for finding in findings(paths, backends, learning=learning, progress=True, model=model):
         counts[finding.verdict] += 1
         text = f"{finding.verdict:<7}  {finding.subject:<22}  {finding.backend:<6}  {finding.detail}"
         show(f"\n{'':9}".join(line.rstrip() for line in text.splitlines()))

@@ -5,7 +5,7 @@ import click
 from ..api.comparison import Comparison, entries_for
 from ..scenario import load
 from ..scenario.checks import warn_of
-from .options import backends_option, check_plot_target, json_option, scenario_argument, set_option
+from .options import backends_option, check_plot_target, json_option, model_option, scenario_argument, set_option
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
 
 
@@ -13,13 +13,19 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @scenario_argument
 @backends_option
 @set_option
+@model_option
 @click.option("--plot", metavar="FILE", help="Draw their convergence, by iteration and by time (.png, .pdf, .svg).")
 @json_option
 def command(
-    source: str, backends: tuple[str, ...], overrides: dict[str, object], plot: str | None, as_json: bool
+    source: str,
+    backends: tuple[str, ...],
+    overrides: dict[str, object],
+    model: type | None,
+    plot: str | None,
+    as_json: bool,
 ) -> Exit:
     """Solve a scenario on several backends, side by side."""
-    scenario = load(source, overrides)
+    scenario = load(source, overrides, model=model)
     check_plot_target(plot)
     comparison = Comparison(scenario.name, ())
     # After Ctrl-C, or a plot that cannot be written, the backends that had finished are still shown.

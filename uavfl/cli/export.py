@@ -4,7 +4,7 @@ import click
 
 from ..api.exporting import export_matlab
 from ..scenario import load
-from .options import scenario_argument, set_option
+from .options import model_option, scenario_argument, set_option
 from .terminal import Exit, show
 
 
@@ -12,10 +12,11 @@ from .terminal import Exit, show
 @scenario_argument
 @click.option("--matlab", "folder", metavar="FOLDER", required=True, help="Where to write the .m files and the data.")
 @set_option
+@model_option
 @click.option("--force", is_flag=True, help="Replace files even if they have been edited.")
-def command(source: str, folder: str, overrides: dict[str, object], force: bool) -> Exit:
+def command(source: str, folder: str, overrides: dict[str, object], model: type | None, force: bool) -> Exit:
     """Write the problem as MATLAB code that calls fmincon."""
-    paths = export_matlab(load(source, overrides), folder, force=force)
+    paths = export_matlab(load(source, overrides, model=model), folder, force=force)
     show(
         f"Wrote {len(paths)} files to {folder}. The equations are in uavfl_model.m.\n"
         "In that folder, run uavfl_solve in MATLAB, or: octave uavfl_solve.m"

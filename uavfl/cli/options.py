@@ -11,6 +11,7 @@ from ..util.errors import BadInput
 from ..util.ledger import note_outputs
 from ..util.messages import shown
 from ..util.output import checked_suffix, replacing
+from .own_model import own_model
 
 
 def _assignments(context: click.Context, option: click.Parameter, texts: Sequence[str]) -> dict[str, object]:
@@ -28,6 +29,12 @@ set_option = click.option(
     multiple=True,
     callback=_assignments,
     help='Change a key of the scenario, as in deadline.total="20 min". An empty value removes it. Repeatable.',
+)
+model_option = click.option(
+    "--model",
+    metavar="FILE.py:CLASS",
+    callback=lambda context, option, text: None if text is None else own_model(text),
+    help="Use your own subclass of uavfl.extend.Model. This runs the file.",
 )
 solver_option = partial(click.option, "--option", "options", metavar="NAME=VALUE", multiple=True, callback=_assignments)
 backends_option = click.option(

@@ -17,6 +17,7 @@ from .options import (
     check_plot_target,
     check_target,
     json_option,
+    model_option,
     scenario_argument,
     set_option,
     solver_option,
@@ -29,6 +30,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @scenario_argument
 @click.option("--backend", metavar="NAME", help="newton, ipopt, sca or slsqp. Default: newton, then ipopt if needed.")
 @set_option
+@model_option
 @solver_option(help="Set an option of the backend. Repeatable.")
 @click.option("--start", metavar="RESULT", help="Start only from this result's plan, or from a bare plan.")
 @click.option("--certify", is_flag=True, help="Prove a lower bound: for one slot, that the optimum is global.")
@@ -39,6 +41,7 @@ def command(
     source: str,
     backend: str | None,
     overrides: dict[str, object],
+    model: type | None,
     options: dict[str, object],
     start: str | None,
     certify: bool,
@@ -48,7 +51,7 @@ def command(
 ) -> Exit:
     """Find the minimum-energy plan for a scenario."""
     warn_of_checks(as_json)
-    scenario = load(source, overrides)
+    scenario = load(source, overrides, model=model)
     first = None if start is None else read_plan(start, scenario)
     check_target(out, ".json", ".mat", *SUFFIXES)
     check_plot_target(plot)

@@ -12,7 +12,7 @@ from ..util.errors import BadInput
 from ..util.ledger import note_outputs
 from ..util.messages import shown
 from ..util.output import Unwritable
-from .options import set_option, solver_option
+from .options import model_option, set_option, solver_option
 from .terminal import Exit, show, solver_output_on_stderr, warn, warn_of_checks
 
 if TYPE_CHECKING:
@@ -44,6 +44,7 @@ _FIGURES = {name: (f"{name}.pdf", f"{name}.png") for name in ("energy", "excess"
 )
 @click.option("--backend", "backends", metavar="NAME", multiple=True, help="Repeatable. Default: newton, then ipopt.")
 @set_option
+@model_option
 @solver_option(help="Set an option of the backends that take it. Repeatable.")
 @click.option("--out", metavar="FOLDER", help="Save tables and figures. Run the same command again to resume.")
 @click.option("--jobs", type=int, default=-1, metavar="N", help="The most processes. Default: one per core.")

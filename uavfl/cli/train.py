@@ -9,7 +9,7 @@ from ..scenario import load
 from ..util.errors import BadInput
 from ..util.progress import progress_bar
 from ..util.records import write_json
-from .options import check_plot_target, check_target, json_option, set_option, write_each
+from .options import check_plot_target, check_target, json_option, model_option, set_option, write_each
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
 
 _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
@@ -31,6 +31,7 @@ _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
 @click.option("--flip", type=(int, int), metavar="A B", help="The attacker labels class A as B. Default: 2 7.")
 @click.option("--scenario", metavar="SCENARIO", help="Follow its best plan, and charge each round's energy and time.")
 @set_option
+@model_option
 @click.option("--fit-factors", is_flag=True, help="Run Dang & Shin's scheme, and fit round_factor and local_factor.")
 @click.option("--eta", "etas", type=float, multiple=True, help="A local accuracy to fit on. Default: 0.01 to 0.8.")
 @click.option("--global-accuracy", type=float, help="Where the fit's runs stop. Default: 0.001.")
@@ -40,7 +41,13 @@ _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
 @click.option("--out", metavar="RUN.json", help="Save the JSON object.")
 @click.option("--plot", metavar="FILE", help="Draw the run or the fit (.png, .pdf, .svg).")
 def command(
-    overrides: dict[str, object], fit_factors: bool, as_json: bool, out: str | None, plot: str | None, **given: Any
+    overrides: dict[str, object],
+    model: type | None,
+    fit_factors: bool,
+    as_json: bool,
+    out: str | None,
+    plot: str | None,
+    **given: Any,
 ) -> Exit:
     """Train a real federated model, with or without zkFed and an attacker."""
     from .. import learning
@@ -50,9 +57,9 @@ def command(
     if not fit_factors and options.keys() & _FIT_ONLY:
         raise BadInput("--eta, --global-accuracy, --regularisation and --mu need --fit-factors")
     if "scenario" in options:
-        options["scenario"] = load(options["scenario"], overrides)
-    elif overrides:
-        raise BadInput("--set needs --scenario")
+        options["scenario"] = load(options["scenario"], overrides, model=model)
+    elif overrides or model:
+        raise BadInput(f"{'--set' if overrides else '--model'} needs --scenario")
     check_target(out, ".json")
     check_plot_target(plot)
     try:

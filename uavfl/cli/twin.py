@@ -20,7 +20,15 @@ from ..util.ledger import note_input
 from ..util.output import write_file
 from ..util.records import write_json
 from ..util.text import counted
-from .options import check_plot_target, check_target, json_option, scenario_argument, set_option, write_each
+from .options import (
+    check_plot_target,
+    check_target,
+    json_option,
+    model_option,
+    scenario_argument,
+    set_option,
+    write_each,
+)
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
 
 
@@ -31,13 +39,20 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @click.option("--margin", type=float, help=f"The safety margin on every time, as a fraction. Default: {MARGIN}.")
 @click.option("--backend", metavar="NAME", help="For the re-plans: newton (default), ipopt, sca or slsqp.")
 @set_option
+@model_option
 @json_option
 @click.option("--out", metavar="FLIGHTS.json", help="Save the JSON object.")
 @click.option("--plot", metavar="FILE", help="Draw the energy, the deadlines and the re-plan times (.png, .pdf, .svg).")
 @click.option("--record", metavar="FILE.jsonl", help="Save the simulated telemetry, as --telemetry reads it.")
 @click.option("--telemetry", metavar="FILE|-", help="Live use: read JSON Lines, and write a command for each round.")
 def command(
-    source: str, backend: str | None, overrides: dict[str, object], as_json: bool, telemetry: str | None, **given: Any
+    source: str,
+    backend: str | None,
+    overrides: dict[str, object],
+    model: type | None,
+    as_json: bool,
+    telemetry: str | None,
+    **given: Any,
 ) -> Exit:
     """Fly a simulated mission with and without the digital twin, or run the twin on live telemetry."""
     options = {name: value for name, value in given.items() if value is not None}
@@ -45,7 +60,7 @@ def command(
         raise BadInput(f"--{next(iter(options))} belongs to the simulator, so it cannot go with --telemetry")
     out, plot, record = (options.pop(name, None) for name in ("out", "plot", "record"))
     check_settings(**options)
-    scenario = load(source, overrides | {"learning.whole": True})
+    scenario = load(source, overrides | {"learning.whole": True}, model=model)
     check_target(out, ".json")
     check_plot_target(plot)
     check_target(record, ".jsonl", ".ndjson")

@@ -14,7 +14,12 @@ from .optima import check_optima
 
 
 def findings(
-    paths: Sequence[str], backends: Sequence[str], *, learning: bool = False, progress: bool = False
+    paths: Sequence[str],
+    backends: Sequence[str],
+    *,
+    learning: bool = False,
+    progress: bool = False,
+    model: type | None = None,
 ) -> Iterator[Finding]:
     """One at a time, as each is ready: the stored optima, then the claims.
 
@@ -26,12 +31,14 @@ def findings(
     files = [file for its in claims_at.values() for file in its] if paths else list(bundled_papers().values())
     if backends and (learning or (paths and not cases)):
         raise BadInput("claims name their own backends; leave out --backend")
+    if model and (files or not paths):
+        raise BadInput("--model is for your own cases; give their folder as PATH, with no claims")
     papers = [] if backends else [read_paper(file) for file in files]
     trainings = [training for paper in papers for training in ready_trainings(paper)] if learning else []
     if learning and not trainings:
         raise BadInput("none of these claims needs training, as some of al-zami's do; leave out --learning")
     if cases or not paths:
-        yield from check_optima(cases, chosen_backends(backends), besides=files)
+        yield from check_optima(cases, chosen_backends(backends), besides=files, model=model)
     for paper in papers:
         yield from check_claims(without_training(paper))
     for experiment, changes in trainings:

@@ -16,7 +16,9 @@ TOLERANCES = {"newton": 1e-6, "ipopt": 1e-6}
 OTHER_TOLERANCE = 1e-4
 
 
-def check_optima(paths: Sequence[str], backends: Sequence[str], besides: Sequence[Path]) -> Iterator[Finding]:
+def check_optima(
+    paths: Sequence[str], backends: Sequence[str], besides: Sequence[Path], model: type | None = None
+) -> Iterator[Finding]:
     """`besides` are the TOML files there that are known to be no scenarios."""
     cases: list[Case] = []
     unlisted: list[Path] = []
@@ -24,7 +26,7 @@ def check_optima(paths: Sequence[str], backends: Sequence[str], besides: Sequenc
         cases += listed
         unlisted += [path for path in others if path not in besides]
     # Bad input shows before any work is spent.
-    scenarios = [load(case.path) for case in cases]
+    scenarios = [load(case.path, model=model) for case in cases]
     # A method for study knows one model, so it need take only some of the cases.
     each_is_due = any(find_backend(backend).general for backend in backends)
     warn_of(f"{case.name}: {check}" for case, one in zip(cases, scenarios, strict=True) for check in input_checks(one))

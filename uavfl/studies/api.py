@@ -30,6 +30,7 @@ def sweep(
     vary: Mapping[str, object] | None = None,
     *,
     overrides: Mapping[str, object] | None = None,
+    model: type | None = None,
     layouts: int | None = None,
     draws: int | None = None,
     seed: int = 0,
@@ -45,7 +46,7 @@ def sweep(
 
     Parameters
     ----------
-    scenario, overrides
+    scenario, overrides, model
         As for `load`.
     vary
         For each dotted key a list of values, "linear(10 min, 30 min, 5)" or "log(1 kB, 1 MB, 4)".
@@ -75,7 +76,7 @@ def sweep(
 
     jobs = checked_jobs(jobs)
     design = design_of(
-        load(scenario, overrides),
+        load(scenario, overrides, model=model),
         {} if vary is None else vary,
         schemes_of(schemes),
         backends_of(backends, options or {}),

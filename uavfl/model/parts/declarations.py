@@ -1,6 +1,7 @@
 """How a part of the model, and a decision variable, is declared."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Any, Self
@@ -17,6 +18,10 @@ _NOT_INHERITED = ("axes", "solved_as", "per", "to_solver")
 
 class part(cached_property[Expression]):
     """A named quantity of the model. It is built once, when first read."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's class travels whole to a worker, and Python 3.11 gives it a lock that cannot be pickled."""
+        return vars(self) | {"lock": nullcontext()}
 
 
 @dataclass(eq=False)
