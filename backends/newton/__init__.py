@@ -1,6 +1,6 @@
 """`newton`: a batched interior-point method.
 
-It eliminates each device's variables, and then factorises the small dense Schur complement that remains: the border.
+It eliminates each device's variables, and then factorises the small Schur complement that remains: the border.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from .elimination import chained_unknowns
 from .interior import InteriorPoint
 
 MAX_CELLS = 2_000_000
-MAX_SLOTS = 500
+MAX_SLOTS = 5_000
 MAX_CHAINED_CELLS = 2_000
 
 
@@ -26,7 +26,7 @@ def _solve(batch: Batch, starts: Floats, options: Options) -> list[Run]:
 def _refusal(batch: Batch) -> str | None:
     slots, devices = batch.sizes.slots, batch.sizes.devices
     if slots > MAX_SLOTS:
-        return f"it takes up to {MAX_SLOTS} slots, since a step's cost grows with their cube, and there are {slots:,}"
+        return f"it takes up to {MAX_SLOTS:,} slots, and there are {slots:,}"
     if slots * devices > MAX_CELLS:
         return f"it takes up to {MAX_CELLS:,} slots × devices, and there are {slots * devices:,}"
     if slots * devices > MAX_CHAINED_CELLS and chained_unknowns(batch.problem):

@@ -1,103 +1,125 @@
-"""The dense border of the Newton system: assemble it and solve it for a whole batch."""
+"""The border of the Newton system: assemble it, make it convex, and solve it for a whole batch."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from uavfl.algebra.axes import Axes, Layout, Sizes, fold_row
+from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.expression import Expression, Index
 from uavfl.util.arrays import Flags, Floats, Indices
 
-from .cholesky import convex_solver, downward
 from .elimination import NewtonCode
+from .orders import Banded, Dense, Rows
+
+FIRST_SHIFT, LEAST_SHIFT, GREATEST_SHIFT = 1e-4, 1e-12, 1e20
 
 
 class Border:
     def __init__(self, code: NewtonCode, sizes: Sizes) -> None:
-        self._code, self._devices = code, sizes.devices
-        self._legs = np.zeros((*sizes.shape(Axes.LEG), 1))
+        self._nodes = [*code.border, *code.columns]
+        self._all = Layout([node.axes for node in self._nodes], sizes)
         self.layout = Layout([node.axes for node in code.border], sizes)
+        self.entries = Layout([a.axes | b.axes for a, b in code.entries], sizes)
         self._primal = sum(self.layout.counts[: code.primal])
-        self._entries = Layout([a.axes | b.axes for a, b in code.entries], sizes)
-        sources, targets = [np.zeros(0, int)], [np.zeros(0, int)]
-        for block, (a, b) in enumerate(code.entries):
-            for row, column in [(a, b)] if a is b else [(a, b), (b, a)]:
-                sources.append(self._entries.positions(block).ravel())
-                targets.append((self._positions(row) * self.layout.size + self._positions(column)).ravel())
-        # A waypoint ends one leg and starts the next, so several entries may fall on one place.
-        order = np.concatenate(targets).argsort(kind="stable")
-        self._sources = np.concatenate(sources)[order]
-        self._targets, self._firsts = np.unique(np.concatenate(targets)[order], return_index=True)
-        self._columns = [self._column_index(pivot, node) for pivot, node in code.columns]
-
-    def _column_index(self, pivot: int, node: Expression) -> tuple[Any, Any, int | None]:
-        """Its rows, its columns, and the row that it holds twice, if any."""
-        first, end = pivot * self._devices, (pivot + 1) * self._devices
-        rows = self._positions(node.source)[node.index] if isinstance(node, Index) else self._positions(node)
-        repeated = node.repeated if isinstance(node, Index) else None
-        if rows.shape[1] == 1:
-            return slice(rows[0, 0], rows[-1, 0] + 1), slice(first, end), repeated
-        return rows, np.arange(first, end), repeated
+        places = np.empty((2, self.entries.size), int)
+        mirrored = np.empty(self.entries.size, bool)
+        for (a, b), part, shape in zip(code.entries, self.entries.slices, self.entries.shapes, strict=True):
+            places[0, part].reshape(shape)[...] = self._positions(a)
+            places[1, part].reshape(shape)[...] = self._positions(b)
+            mirrored[part] = a is not b
+        rows = self._rows(code)
+        self._orders: list[Dense | Banded] = [Dense(rows), *([Banded(rows)] if rows.slot.max(initial=0) else [])]
+        self._storage = cache(lambda order: _Storage(order, places, mirrored, self._primal))
 
     def _positions(self, node: Expression) -> Indices:
         if isinstance(node, Index):
             return node.take(self._positions(node.source))
-        return self.layout.positions(self._code.border.index(node))
+        return self._all.positions(self._nodes.index(node))
 
-    def _assemble(self, blocks: Sequence[Floats], members: int) -> Floats:
-        size, entries, columns = self.layout.size, len(self._code.entries), len(self._columns)
-        if columns:
-            pivots = np.concatenate(blocks[entries + columns :], axis=1).transpose(2, 0, 1)
-            coupling = np.zeros((members, size, pivots.shape[2]))
-            for (rows, devices, repeated), block in zip(self._columns, blocks[entries:], strict=False):
-                folded = block if repeated is None else fold_row(block + self._legs, repeated)
-                coupling[:, rows, devices] += folded.transpose(2, 0, 1)
-            matrix = (coupling * (-1 / pivots)) @ coupling.mT
-        else:
-            matrix = np.zeros((members, size, size))
-        values = self._entries.join(blocks[:entries], members)[self._sources]
-        if len(self._targets) < len(self._sources):
-            values = np.add.reduceat(values, self._firsts)
-        matrix.reshape(members, -1)[:, self._targets] += values.T
-        return np.asarray(matrix)
+    def _rows(self, code: NewtonCode) -> Rows:
+        primal, multiplier = np.zeros((2, self._all.size), bool)
+        slot, lane, lanes = np.full(self._all.size, -1), np.zeros(self._all.size, int), 0
+        for i, (node, part, shape) in enumerate(zip(self._nodes, self._all.slices, self._all.shapes, strict=True)):
+            multiplier[part] = node in code.multipliers
+            primal[part] = i < code.primal or (i >= len(code.border) and node not in code.multipliers)
+            if node.axes & (Axes.SLOT | Axes.LEG):
+                slot[part], lane[part] = np.indices(shape).reshape(2, -1) + np.array([[0], [lanes]])
+                lanes += shape[1]
+        for node in {node for pair in code.entries for node in pair}:
+            if isinstance(node, Index) and node.part in ("first", "last"):
+                slot[self._positions(node)] = -1
+        return Rows(self.layout.size, primal, multiplier, slot, lane)
 
-    def _reduce(self, blocks: Sequence[Floats], members: int) -> tuple[Floats, Floats, Floats, Flags]:
-        """Eliminate the sums and multipliers too. What is left is positive definite near a minimum."""
-        matrix, primal = self._assemble(blocks, members), self._primal
-        broken = ~np.isfinite(matrix.trace(axis1=1, axis2=2))
-        if broken.any():
-            matrix[broken] = np.eye(self.layout.size)
-        inverse = _inverse(matrix[:, primal:, primal:])
-        coupling = inverse @ matrix[:, primal:, :primal]
-        reduced = matrix[:, :primal, :primal]
-        if primal < self.layout.size:
-            reduced = reduced - matrix[:, :primal, primal:] @ coupling
-        return reduced, inverse, coupling, broken
+    def _assemble(self, entries: Floats) -> tuple["_Storage", Floats]:
+        storage = self._storage(min(self._orders, key=lambda order: order.seconds(entries.shape[1])))
+        return storage, storage.filled(entries)
 
-    def negative_curvature(self, blocks: Sequence[Floats], members: int) -> dict[Expression, Floats]:
+    def factor(self, entries: Floats, last_shift: Floats) -> tuple[Callable[[Floats], Floats], Floats]:
+        """A solver for right-hand sides of the shape (size, members), and the shift that each member needed.
+
+        A matrix that is not convex gets a shift on its diagonal, so that steps lead away from saddles. The search for
+        it starts from `last_shift`, which the result keeps for the others. A member that breaks down gets NaN.
+        """
+        storage, stored = self._assemble(entries)
+        factors = storage.order.factor(stored)
+        if not factors.convex.all():
+            failed = ~factors.convex & np.isfinite(stored.sum(axis=1))
+            known = last_shift > 0
+            first = np.where(known, np.maximum(last_shift / 4, LEAST_SHIFT), FIRST_SHIFT)
+            shift = storage.enough_shift(stored, failed, first, np.where(known, 2.5, 10))
+            # A shift that only just suffices leaves a flat direction, in which the step would go far off.
+            factors = storage.order.factor(storage.shifted(stored, 1.2 * shift))
+            last_shift = np.where(failed, shift, last_shift)
+        return lambda right_side: factors.solve(right_side.T[:, :, None])[:, :, 0].T, last_shift
+
+    def negative_curvature(self, entries: Floats) -> dict[Expression, Floats]:
         """For each variable of the border, its part of a direction in which the matrix curves down, or zeros."""
-        direction = np.zeros((self.layout.size, members))
-        direction[: self._primal] = downward(self._reduce(blocks, members)[0]).T
-        return dict(zip(self._code.border, self.layout.split(direction), strict=True))
-
-    def factor(self, blocks: Sequence[Floats], members: int) -> Callable[[Floats], Floats]:
-        """A solver for right-hand sides of the shape (size, members). A member that breaks down gets NaN."""
-        (reduced, inverse, coupling, broken), primal = self._reduce(blocks, members), self._primal
-        solve_reduced = convex_solver(reduced)
-
-        def solve(right_side: Floats) -> Floats:
-            upper, lower = right_side.T[:, :primal, None], right_side.T[:, primal:, None]
-            step = solve_reduced(upper - coupling.mT @ lower)
-            whole = np.concatenate([step, inverse @ lower - coupling @ step], axis=1)
-            whole[broken] = np.nan
-            return np.ascontiguousarray(whole[:, :, 0].T)
-
-        return solve
+        storage, stored = self._assemble(entries)
+        direction = np.zeros((len(stored), self.layout.size, 1))
+        if (failed := ~storage.order.factor(stored).convex & np.isfinite(stored.sum(axis=1))).any():
+            # Inverse iteration, with a shift that is within a tenth of the least eigenvalue.
+            stored, shift = stored[failed], np.full(failed.sum(), LEAST_SHIFT)
+            for growth in (30, 3, 1.1):
+                shift = storage.enough_shift(stored, shift > 0, shift, np.full(len(shift), growth)) / growth
+            solve = storage.order.factor(storage.shifted(stored, shift * 1.11)).solve
+            vector = np.tile(np.random.default_rng(0).normal(size=(self.layout.size, 1)), (len(stored), 1, 1))
+            for _ in range(12):
+                vector[:, self._primal :] = 0
+                vector = solve(vector / np.abs(vector).max(axis=1, keepdims=True))
+            direction[failed, : self._primal] = vector[:, : self._primal]
+        return dict(zip(self._nodes, self.layout.split(direction[:, :, 0].T), strict=False))
 
 
-def _inverse(matrices: Floats) -> Any:
-    try:
-        return np.linalg.inv(matrices)
-    except np.linalg.LinAlgError:
-        return np.linalg.pinv(matrices)
+class _Storage:
+    """The members' matrices as one order stores them, in the shape (members, order.size)."""
+
+    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags, primal: int) -> None:
+        self.order = order
+        sources = np.concatenate([np.arange(len(mirrored)), np.flatnonzero(mirrored)])
+        targets = order.places(*np.concatenate([places, places[::-1, mirrored]], axis=1))
+        self._sources, self._targets = sources[targets >= 0], targets[targets >= 0]
+        self._diagonal = order.places(np.arange(primal), np.arange(primal))
+
+    def filled(self, entries: Floats) -> Floats:
+        """A waypoint ends one leg and starts the next, so several entries may fall on one place."""
+        members, size = entries.shape[1], self.order.size
+        targets = self._targets if members == 1 else (np.arange(members)[:, None] * size + self._targets).ravel()
+        values = entries.take(self._sources, axis=0).T.ravel()
+        stored = np.asarray(np.bincount(targets, values, members * size), float).reshape(members, size)
+        stored[:, self.order.padding] = 1
+        return stored
+
+    def shifted(self, stored: Floats, shift: Floats) -> Floats:
+        """In place."""
+        stored[:, self._diagonal] += shift[:, None]
+        return stored
+
+    def enough_shift(self, stored: Floats, failed: Flags, first: Floats, growth: Floats) -> Floats:
+        """For the members that failed, the first shift of a geometric series that makes them convex."""
+        shift, pending = np.where(failed, first, 0), np.flatnonzero(failed)
+        while len(pending):
+            convex = self.order.factor(self.shifted(stored[pending], shift[pending])).convex
+            pending = pending[~convex & (shift[pending] < GREATEST_SHIFT)]
+            shift[pending] *= growth[pending]
+        return shift

@@ -1,95 +1,98 @@
-"""Solve a stack of symmetric systems, making each positive definite first if it is not.
+"""Factorise a stack of symmetric matrices whose first rows are primal, and whose other rows are multipliers and sums.
 
-NumPy has no triangular solve, and importing SciPy's would take longer than most whole runs.
+Near a minimum, such a matrix is positive definite once those other rows are eliminated.
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.linalg import _umath_linalg
 
-from uavfl.util.arrays import Floats
+from uavfl.util.arrays import Flags, Floats
 
-BLOCK = 32
+lapack: Any = _umath_linalg
+"""What `numpy.linalg` wraps. It gives NaN for a matrix that fails, where the wrapper would raise for the whole stack.
 
+SciPy's LAPACK has no stacks, and importing it would take longer than most whole runs.
+"""
 
-def convex_solver(matrices: Floats) -> Callable[[Floats], Floats]:
-    """For matrices of the shape (members, n, n), a solver for right-hand sides of the shape (members, n, 1)."""
-    factors = _factor(matrices)
-    members, size, _ = factors.shape
-    return _by_columns(factors) if members > 24 + size / 4 else _by_blocks(factors)
-
-
-def _factor(matrices: Floats) -> Any:
-    try:
-        return np.linalg.cholesky(matrices)
-    except np.linalg.LinAlgError:
-        if len(matrices) == 1:
-            return np.linalg.cholesky(_flipped(matrices[0]))[None]
-    # NumPy does not say which member failed.
-    return np.concatenate([_factor(matrices[i : i + 1]) for i in range(len(matrices))])
+LARGEST_INVERSE = 24
+"""LAPACK's inverse does not know that a matrix is triangular, so larger ones are inverted by halves."""
 
 
-def downward(matrices: Floats) -> Floats:
-    """For each matrix, a direction of negative curvature. It is zero where the matrix is positive definite."""
-    try:
-        np.linalg.cholesky(matrices)
-        return np.zeros(matrices.shape[:2])
-    except np.linalg.LinAlgError:
-        if len(matrices) > 1:
-            return np.concatenate([downward(matrix[None]) for matrix in matrices])
-    scale, _, vectors = _spectrum(matrices[0])
-    return (vectors[:, :1] / scale).T
+class Factors(NamedTuple):
+    convex: Flags
+    """For each member. The solution for any other member means nothing."""
+    solve: Callable[[Floats], Floats]
+    """For right-hand sides of the shape (members, size, 1)."""
 
 
-def _spectrum(matrix: Floats) -> tuple[Floats, Floats, Floats]:
-    """The scale that gives the matrix a unit diagonal, and the eigenvalues and eigenvectors that it then has."""
-    scale = np.sqrt(np.abs(matrix.diagonal()) + 1e-30)[:, None]
-    values, vectors = np.linalg.eigh(matrix / scale / scale.T)
-    return scale, values, vectors
+class Pivot:
+    """Each inverse as leftᵀ · right. Products with these lose half as many digits as with the inverse."""
+
+    def __init__(self, matrices: Floats, primal: int) -> None:
+        self._primal, self._shape = primal, matrices.shape
+        self._reduced = matrices[..., :primal, :primal]
+        if primal < matrices.shape[-1]:
+            self._inverse = lapack.inv(matrices[..., primal:, primal:])
+            self._coupling = matrices[..., :primal, primal:] @ self._inverse
+            self._reduced = self._reduced - self._coupling @ matrices[..., primal:, :primal]
+        self._lower = lapack.cholesky_lo(self._reduced)
+        self.convex: Flags = np.isfinite(self._lower[..., -1:, -1:]).all(axis=(-2, -1))
+        self._signs: Floats | None = None
+
+    @cached_property
+    def _root(self) -> Floats:
+        return _inverse_of_lower(self._lower)
+
+    def allow_negative(self) -> Floats:
+        """Factorise the matrices that are not convex too. Gives the number of negative eigenvalues of each."""
+        failed = ~self.convex & np.isfinite(self._reduced).all(axis=(-2, -1))
+        values, vectors = scaled_spectrum(self._reduced[failed])
+        self._root[failed] = vectors.mT / np.sqrt(np.abs(values))[..., None]
+        self._signs = np.ones((*self._reduced.shape[:-1], 1))
+        self._signs[failed] = np.sign(values)[..., None]
+        return np.asarray((self._signs < 0).sum(axis=(-2, -1)))
+
+    @cached_property
+    def halves(self) -> tuple[Floats, Floats]:
+        """Left and right. They are one array if the matrix is positive definite."""
+        primal, left = self._primal, self._root
+        if primal == self._shape[-1]:
+            return left, left if self._signs is None else left * self._signs
+        left = np.zeros(self._shape)
+        left[..., :primal, :primal], left[..., :primal, primal:] = self._root, self._root @ -self._coupling
+        right = left.copy()
+        left[..., primal:, primal:], right[..., primal:, primal:] = np.eye(self._shape[-1] - primal), self._inverse
+        if self._signs is not None:
+            right[..., :primal, :] *= self._signs
+        return left, right
+
+    def solve(self, right_side: Floats) -> Floats:
+        root, primal = self._root, self._primal
+        if primal == self._shape[-1]:
+            return root.mT @ (root @ right_side)
+        lower = right_side[..., primal:, :]
+        step = root.mT @ (root @ (right_side[..., :primal, :] - self._coupling @ lower))
+        return np.concatenate([step, self._inverse @ lower - self._coupling.mT @ step], axis=-2)
 
 
-def _flipped(matrix: Floats) -> Floats:
-    """The matrix with its negative eigenvalues flipped, so that steps lead away from saddles."""
-    scale, values, vectors = _spectrum(matrix)
-    # Beside a negative eigenvalue, one near 0 is chance, and would send the step far off.
-    values = np.maximum(np.abs(values), 0.3 * abs(values[0]) + 1e-12 * max(values[-1], 1))
-    flipped: Floats = (scale * vectors * values) @ (scale * vectors).T
-    return flipped
+def scaled_spectrum(matrices: Floats) -> tuple[Floats, Floats]:
+    """Values and vectors with vectorsᵀ · matrix · vectors = diag(values). Scaling keeps the small values' signs."""
+    scale = 1 / np.sqrt(np.abs(matrices).max(axis=-1, keepdims=True) + 1e-300)
+    values, vectors = lapack.eigh_lo(matrices * scale * scale.mT)
+    return values, vectors * scale
 
 
-def _by_columns(factors: Floats) -> Callable[[Floats], Floats]:
-    """Substitution, one variable at a time for all members at once: best for many small systems."""
-    lower = np.ascontiguousarray(factors.transpose(1, 2, 0))
-
-    def solve(right_side: Floats) -> Floats:
-        x = right_side[:, :, 0].T.copy()
-        for i in range(len(x)):
-            x[i] = (x[i] - np.einsum("jb,jb->b", lower[i, :i], x[:i])) / lower[i, i]
-        for i in reversed(range(len(x))):
-            x[i] /= lower[i, i]
-            x[:i] -= lower[i, :i] * x[i]
-        return x.T[:, :, None]
-
-    return solve
-
-
-def _by_blocks(factors: Floats) -> Callable[[Floats], Floats]:
-    """Substitution with the inverses of diagonal blocks: best for few systems."""
-    if factors.shape[1] <= BLOCK:
-        whole = np.linalg.inv(factors)
-        return lambda right_side: whole.mT @ (whole @ right_side)
-    parts = [slice(first, first + BLOCK) for first in range(0, factors.shape[1], BLOCK)]
-    blocks = [(part, np.linalg.inv(factors[:, part, part]), factors[:, part, : part.start]) for part in parts]
-
-    def solve(right_side: Floats) -> Floats:
-        x = right_side.copy()
-        for part, inverse, left in blocks:
-            x[:, part] = inverse @ (x[:, part] - left @ x[:, : part.start] if part.start else x[:, part])
-        for part, inverse, left in reversed(blocks):
-            x[:, part] = inverse.transpose(0, 2, 1) @ x[:, part]
-            if part.start:
-                x[:, : part.start] -= left.transpose(0, 2, 1) @ x[:, part]
-        return x
-
-    return solve
+def _inverse_of_lower(lower: Floats) -> Floats:
+    half = lower.shape[-1] // 2
+    if lower.shape[-1] <= LARGEST_INVERSE:
+        # The transpose needs no row exchanges.
+        return np.asarray(lapack.inv(lower.mT).mT)
+    inverse = np.zeros(lower.shape)
+    first = inverse[..., :half, :half] = _inverse_of_lower(lower[..., :half, :half])
+    second = inverse[..., half:, half:] = _inverse_of_lower(lower[..., half:, half:])
+    np.matmul(second, -(lower[..., half:, :half] @ first), out=inverse[..., half:, :half])
+    return inverse

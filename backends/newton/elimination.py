@@ -4,7 +4,7 @@ The system is the Hessian of the Lagrangian plus the barrier's terms. It is buil
 a symmetric table of second derivatives between nodes is pushed from each node to its children, so all terms that
 share a node are added before that node's own derivatives multiply them. A sum over an axis would make the table
 dense, so it gets a multiplier of its own instead. Eliminating a variable is one more push: it becomes a linear
-function of its neighbours. What is left is the dense border.
+function of its neighbours. What is left is the border.
 """
 
 from collections import defaultdict
@@ -29,7 +29,7 @@ class NewtonCode:
 
     1. point -> log objective, the constraints' values
     2. the constraints' multipliers -> the gradient of the Lagrangian
-    3. multipliers / slacks, a diagonal shift for each variable -> `entries`, then `columns`, then the columns' pivots
+    3. multipliers / slacks, a diagonal shift for each variable -> the values of `entries`
     4. a weight for each constraint -> the border's right-hand side, for the gradient of objective + Σ weight · value
     5. the border's step -> the change in each constraint, and in each variable
     """
@@ -40,12 +40,12 @@ class NewtonCode:
     border: list[Expression]
     """First `primal` variables of the problem, then sums and multipliers."""
     primal: int
+    columns: list[Expression]
+    """The devices' variables that tie every slot to every other. They are eliminated from the right-hand side, but
+    stay in the matrix, so that the border can choose their turn."""
+    multipliers: set[Expression]
     entries: list[tuple[Expression, Expression]]
-    columns: list[tuple[int, Expression]]
-    """The border still needs −column · columnᵀ / pivot added.
-
-    Each item is a pivot's number and a part of its column.
-    """
+    """Of the symmetric matrix, each pair once."""
 
 
 class _Table:
@@ -96,7 +96,7 @@ class _Elimination:
         """For each constraint that holds a sum, the change in its multiplier."""
         self.sweep: list[tuple[Expression, Partials, Traced | None]] = []
         """Every push, in order: the node, its partial derivatives, and its pivot if it is an eliminated variable."""
-        self.columns: list[tuple[Traced, Partials]] = []
+        self.columns: dict[Expression, Partials] = {}
 
     def trace(self) -> NewtonCode:
         self._seed()
@@ -105,19 +105,19 @@ class _Elimination:
         for node in self.table.nodes():
             diagonal, others = self.table.pop(node)
             entries |= {(node, other): entry for other, entry in [(node, diagonal), *others]}
-        columns = {(i, node): entry for i, (_, column) in enumerate(self.columns) for node, entry in column}
-        matrix = [*entries.values(), *columns.values(), *(pivot for pivot, _ in self.columns)]
+        entries |= {(node, other): entry for node, column in self.columns.items() for other, entry in column}
         right_side, known = self._forward(border)
         steps = [self.tape.input(node.axes) for node in border]
         code = self.calculus.compile(
             self._values(),
             ([self.multipliers], self._gradient()),
-            ([self.barrier_weights, self.shifts], matrix),
+            ([self.barrier_weights, self.shifts], list(entries.values())),
             ([self.weights], right_side),
             ([steps], self._backward(dict(zip(border, steps, strict=True)), known)),
         )
         primal = sum(node in self.problem.unknowns for node in border)
-        return NewtonCode(code, [bound[0] for bound in self.bounds], border, primal, list(entries), list(columns))
+        bounded = [bound[0] for bound in self.bounds]
+        return NewtonCode(code, bounded, border, primal, list(self.columns), set(self.duals), list(entries))
 
     def _values(self) -> list[Traced]:
         rows = [self.calculus.row_value(row) for row in (self.problem.objective, *self.problem.rows)]
@@ -188,7 +188,7 @@ class _Elimination:
         for node in sorted((node for node in own if node not in local), key=lambda node: node not in self.duals):
             # It ties every slot to every other. That part of the update is a matrix product, left to the border.
             pivot, others = self._eliminate(node, lambda a, b: a in own or b in own)
-            self.columns.append((pivot, [pair for pair in others if pair[0] not in own]))
+            self.columns[node] = [(node, pivot), *(pair for pair in others if pair[0] not in own)]
         return [node for node in fields if node not in own]
 
     def _push(self, node: Expression) -> None:

@@ -57,6 +57,7 @@ class InteriorPoint:
         np.maximum(self.slacks[: self.rows], 0.3, out=self.slacks[: self.rows])
         self.multipliers = FIRST_GAP * self.shares / self.slacks
         self.length, self.regularisation = np.ones(batch.members), np.ones(batch.members)
+        self.shift = np.zeros(batch.members)
         # The merit function changes with its target, so it may rise by this fraction of the gap.
         # The allowance fades in a long run, which could otherwise oscillate for ever.
         self.leniency = 0.1
@@ -113,7 +114,7 @@ class InteriorPoint:
         keep = np.flatnonzero(self.running)
         self.batch = self.batch.take(keep)
         self.members, self.running, self.length = self.members[keep], self.running[keep], self.length[keep]
-        self.regularisation = self.regularisation[keep]
+        self.regularisation, self.shift = self.regularisation[keep], self.shift[keep]
         self.slacks, self.multipliers = self.slacks.take(keep, axis=1), self.multipliers.take(keep, axis=1)
         self.workspace = self.workspace.ravel()[: len(self.workspace) * self.slacks.size].reshape(
             len(self.workspace), *self.slacks.shape
@@ -128,7 +129,7 @@ class InteriorPoint:
         np.divide(multipliers, slacks, out=barrier_weights)
         shift = self.regularisation * np.minimum(self.gap, 1)
         shift = shift.reshape(1, 1, -1) if self.batch.members > 1 else shift[0]
-        solve = self.here.factor(barrier_weights, [shift * damping for damping in self.damping])
+        solve, self.shift = self.here.factor(barrier_weights, [shift * damping for damping in self.damping], self.shift)
         if self.batch.members > 1:
             _latest_factors[:] = [solve]
 

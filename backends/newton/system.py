@@ -62,14 +62,14 @@ class Evaluation:
         """A direction in which the matrix of `factor` curves down, or zeros. It leaves out the eliminated variables."""
         batch = self._batch
         blocks, _ = self._assemble(self._system.constraints.operands(barrier_weights), shifts)
-        parts = self._system.border.negative_curvature(blocks, batch.members)
+        parts = self._system.border.negative_curvature(self._system.border.entries.join(blocks, batch.members))
         return batch.unknowns.join([parts.get(unknown, 0.0) for unknown in batch.problem.unknowns], batch.members)
 
-    def factor(self, barrier_weights: Floats, shifts: list[Any]) -> Solver:
+    def factor(self, barrier_weights: Floats, shifts: list[Any], last_shift: Floats) -> tuple[Solver, Floats]:
         """Factorise the Lagrangian's Hessian + Σ barrier weight · ∇constraint · ∇constraintᵀ + diagonal shifts."""
         constraints, border, members = self._system.constraints, self._system.border, self._batch.members
         blocks, reduce = self._assemble(constraints.operands(barrier_weights), shifts)
-        solve_border = border.factor(blocks, members)
+        solve_border, last_shift = border.factor(border.entries.join(blocks, members), last_shift)
         count = len(constraints.counts)
 
         def solve(weights: Floats) -> Change:
@@ -79,4 +79,4 @@ class Evaluation:
                 self._batch.unknowns.join(changes[count:], members), constraints.join(changes[:count], members)
             )
 
-        return solve
+        return solve, last_shift

@@ -16,7 +16,7 @@ from uavfl.model.parameters import ScenarioBatch
 from uavfl.model.starts import start_on
 from uavfl.model.structure import structure_of
 from uavfl.solving.paths import first_path
-from uavfl_backends.newton.cholesky import convex_solver
+from uavfl_backends.newton.orders import Banded, Dense, Rows
 from uavfl_backends.newton.system import Evaluation, system_of
 
 CHAINED = {"radio.cancellation": True, "devices.battery": "5 J", "uav.slots": 5}
@@ -66,8 +66,10 @@ def test_the_gradient_of_the_lagrangian(case):
     assert gradient == pytest.approx(differences(lagrangian, batch, point), rel=1e-5, abs=1e-6)
 
 
+@pytest.mark.parametrize("order", [Dense, Banded])
 @pytest.mark.parametrize("case", CASES)
-def test_the_structured_step_is_the_dense_newton_step(case):
+def test_the_structured_step_is_the_dense_newton_step(case, order, monkeypatch):
+    monkeypatch.setattr(order, "seconds", lambda *_: 0)
     batch, point = posed(case())
     system, rng = system_of(batch.problem, batch.sizes), np.random.default_rng(0)
     multipliers, barrier_weights, weights = rng.uniform(0.1, 1, (3, system.constraints.size, 1))
@@ -86,20 +88,36 @@ def test_the_structured_step_is_the_dense_newton_step(case):
     hessian = differences(gradient, batch, point) + jacobian.T @ (outer * jacobian) + shift * np.eye(len(point))
     here = Evaluation(system, batch, point)
     here.gradient(multipliers)
-    change = here.factor(barrier_weights, [np.float64(shift)] * len(batch.problem.unknowns))(weights)
+    change = here.factor(barrier_weights, [np.float64(shift)] * len(batch.problem.unknowns), np.zeros(1))[0](weights)
     force = jacobian.T @ np.vstack([[1], weights])
     assert hessian @ change.point == pytest.approx(-force, abs=1e-6 * abs(force).max())
     assert change.constraints == pytest.approx(jacobian[1:] @ change.point, abs=1e-8)
 
 
-@pytest.mark.parametrize(("members", "size"), [(1, 70), (60, 5)])
-def test_the_dense_solver_is_exact_where_it_can_be_and_descends_elsewhere(members, size):
-    rng = np.random.default_rng(size)
-    roots, right_side = rng.normal(size=(members, size, size)), rng.normal(size=(members, size, 1))
-    definite = roots @ roots.transpose(0, 2, 1) + np.eye(size)
-    assert convex_solver(definite)(right_side) == pytest.approx(np.linalg.solve(definite, right_side))
-    step = convex_solver(roots + roots.transpose(0, 2, 1))(right_side)
-    assert ((step * right_side).sum(axis=1) > 0).all()
+@pytest.mark.parametrize("slots", [2, 3, 4, 7, 12])
+def test_both_orders_know_which_matrices_are_convex_and_solve_those(slots):
+    """Each slot has two variables and a multiplier. Those of the corner can make up for a band that is not convex."""
+    rng, members = np.random.default_rng(slots), 200
+    slot = np.array([*range(slots), *range(slots), -1, *range(slots), -1, -1, -1])
+    lane = np.array([0] * slots + [1] * slots + [0] + [2] * slots + [0] * 3)
+    primal, size = np.arange(len(slot)) <= 2 * slots, len(slot)
+    rows = Rows(size - 1, primal, ~primal, slot, lane)
+    tied = (abs(slot - slot[:, None]) <= primal * primal[:, None]) | (slot < 0) | (slot[:, None] < 0)
+    matrices = rng.normal(size=(members, size, size)) * tied * (primal | primal[:, None])
+    matrices = matrices + matrices.mT + np.eye(size) * np.where(primal, rng.uniform(0, 9, (members, 1, 1)), -0.1)
+    convex = (np.linalg.eigvalsh(matrices) > 0).sum(axis=1) == primal.sum()
+    band = matrices[:, slot >= 0][:, :, slot >= 0]
+    assert (convex & ((np.linalg.eigvalsh(band) < 0).sum(axis=1) > slots)).any()
+    assert not convex.all()
+    right_side = rng.normal(size=(members, size, 1)) * (np.arange(size) < size - 1)[:, None]
+    for order in (Dense(rows), Banded(rows)):
+        places, stored = order.places(*np.nonzero(tied)), np.zeros((members, order.size))
+        stored[:, places[places >= 0]] = matrices[:, tied][:, places >= 0]
+        with np.errstate(invalid="ignore"):
+            factors = order.factor(stored)
+            step = factors.solve(right_side[:, :-1])
+        assert (factors.convex == convex).all()
+        assert step[convex] == pytest.approx(np.linalg.solve(matrices, right_side)[convex, :-1], rel=1e-6, abs=1e-7)
 
 
 def test_factors_cancel_and_outer_sums_need_no_unknown():

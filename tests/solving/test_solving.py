@@ -107,7 +107,7 @@ def test_a_users_start_is_the_only_one(backend):
             lambda s: uavfl.solve(uavfl.load(s, {"uav.slots": 60}), "slsqp"),
             "too large for slsqp.*use the backend newton",
         ),
-        (lambda s: uavfl.solve(uavfl.load(s, {"uav.slots": 9000})), "up to 500 slots.*fewer slots"),
+        (lambda s: uavfl.solve(uavfl.load(s, {"uav.slots": 9000})), "up to 5,000 slots.*fewer slots"),
     ],
 )
 def test_bad_calls_are_refused(call, message):
