@@ -22,7 +22,11 @@ def check(folder, listing, *backends, path=""):
 
 def test_the_bundled_cases_pass():
     done = run("check", "--backend", "newton")
-    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, f"{len(example_names())} passed, 0 failed, 0 skipped")
+    assert (done.exit_code, done.stderr) == (0, "")
+    assert done.stdout.splitlines()[-2:] == [
+        f"Stored optima: {len(example_names())} passed, 0 failed, 0 skipped",
+        "Other authors' optima: 5 passed, 0 failed, 0 skipped",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +54,7 @@ def test_verdicts(folder, row, backend, exit_code):
 
 def test_what_was_not_checked_is_said(folder):
     done = check(folder, f"scenario,objective_j\npinned,{PINNED}\n", "newton", "tiny")
-    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, "1 passed, 0 failed, 2 skipped")
+    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, "Stored optima: 1 passed, 0 failed, 2 skipped")
     assert "too large for tiny" in done.stdout
     assert "not listed" in done.stdout
 
@@ -59,7 +63,7 @@ def test_what_was_not_checked_is_said(folder):
 def test_each_kind_of_path_with_a_listing_from_a_spreadsheet(folder, path, passed):
     rows = ["\ufeffOur runs;;", "Scenario;Objective_J;note", "pinned.toml;102,74316;a", ";;"]
     done = check(folder, "\r\n".join([*rows, "dang-shin-10-devices;Infeasible;"]), path=path)
-    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, f"{passed} passed, 0 failed, 0 skipped")
+    assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, f"Stored optima: {passed} passed, 0 failed, 0 skipped")
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,12 @@ unprinted = "the deadline"
 label = "in 2000 s"
 set = { "deadline.total" = "2000 s" }
 
+[readings.slowest]
+unprinted = "the deadline"
+label = "in 2000 s"
+extreme = true
+set = { "deadline.total" = "2000 s" }
+
 [readings.tuned]
 fitted = "to this value"
 label = "in 2000 s"
@@ -82,6 +88,7 @@ FIRST, ALONG = {"deadline.total": "1000 ms"}, "deadline.total"
         (Measure("highest", at=FIRST), "b"),
         (Measure("lowest", at={ALONG: "2 s"}), "a = b"),
         (Measure("lowest"), "mixed"),
+        (Measure("highest", at=FIRST | {"scheme": ["a"]}), "a"),
     ],
 )
 def test_measures(measure, expected):
@@ -93,6 +100,11 @@ def test_points_without_a_plan_leave_both_sides_and_are_counted():
     table = table_of({"a": [[1, 100, 3], [np.nan] * 3], "b": [[2, np.nan, 6], [1] * 3]})
     assert measured(table, Measure("saving", of=A, against=B, at=FIRST)) == (0.5, "number", 3, 1)
     assert measured(table, Measure(of=A, at={ALONG: "last"})).value == "no plan"
+
+
+def test_each_scheme_has_its_own_last_point():
+    table = table_of({"a": [[9], [5]], "b": [[9], [7], [4]]})
+    assert measured(table, Measure("lowest", at={ALONG: "last"})).value == "b"
 
 
 def test_a_trend_follows_the_sorted_values_in_any_order_of_rows():
@@ -117,13 +129,17 @@ def test_a_trend_follows_the_sorted_values_in_any_order_of_rows():
         ("at most 20 J", "slower", "depends on unprinted values"),
         ("30 J", "slower", "depends on unprinted values"),
         ("100 J", "slower", "not reproducible"),
+        ("at most 20 J", "slowest", "only at an extreme"),
+        ("30 J", "slowest", "only at an extreme"),
+        ("56 J", "slowest", "reproduced"),
+        ("100 J", "slowest", "not reproducible"),
         ("at most 20 J", "tuned", "not reproducible"),
     ],
 )
 def test_the_rule_for_verdicts(tmp_path, published, reading, verdict):
     found = judged(tmp_path, published=f'"{published}"', readings=reading and f'["{reading}"]')
     assert found.verdict == verdict
-    assert ("not printed: the deadline" in found.grounds) == verdict.startswith("depends")
+    assert ("not printed: the deadline" in found.grounds) == verdict.startswith(("depends", "only"))
     assert ("(fitted to this value)" in "".join(found.grounds)) == (reading == "tuned")
 
 
@@ -136,13 +152,13 @@ def test_a_claim_is_what_the_solver_gives(tmp_path):
 @pytest.mark.parametrize(
     ("stored", "exit_code", "words"),
     [
-        ({"ours": '"56.0 J"', "verdict": '"reproduced"'}, 0, "1 passed"),
-        ({"ours": '"55.9958 J"'}, 0, "1 passed"),
+        ({"ours": '"56.0 J"', "verdict": '"reproduced"'}, 0, "1 unchanged"),
+        ({"ours": '"55.9958 J"'}, 0, "1 unchanged"),
         ({"ours": '"55.9956 J"'}, 1, "CHANGED ours: stored 55.9956 J"),
         ({"ours": '"no plan"'}, 1, "CHANGED ours"),
         ({"ours": '"56 J"', "verdict": '"not reproducible"'}, 1, "CHANGED verdict"),
         ({"ours": '"56 J"', "readings": '["tuned"]', "others": '["56 J"]'}, 1, "CHANGED in 2000 s"),
-        ({"ours": '"54.1 ± 2 J"'}, 0, "1 passed"),
+        ({"ours": '"54.1 ± 2 J"'}, 0, "1 unchanged"),
         ({"ours": '"53.9 ± 2 J"'}, 1, "CHANGED ours: stored 53.9 ± 2 J"),
         ({"ours": '"58.1 ± 2 J"'}, 1, "CHANGED ours"),
         ({}, 0, "1 skipped"),
@@ -154,14 +170,32 @@ def test_the_check_fails_on_a_change(tmp_path, stored, exit_code, words):
     assert "published 56 J; ours 56.0 J: reproduced" in done.stdout
 
 
+@pytest.mark.parametrize(
+    ("keys", "exit_code", "verdict"),
+    [
+        ({}, 1, "not reproducible"),
+        ({"ours": '"56.0 J"'}, 1, "not reproducible"),
+        ({"by_construction": '"It must."'}, 1, "not reproducible"),
+        ({"readings": '["slowest"]'}, 1, "only at an extreme"),
+        ({"verdict": '"not reproducible"'}, 0, "not reproducible"),
+        ({"by_construction": '"It must."', "published": '"56 J"'}, 0, "holds by construction"),
+    ],
+)
+def test_a_claim_that_does_not_hold_fails_until_that_is_stored(tmp_path, keys, exit_code, verdict):
+    done = run("check", claims_file(tmp_path, **{"published": '"30 J"'} | keys))
+    assert (done.exit_code, done.stdout.splitlines()[-1]) == (exit_code, f"Verdicts on mine: 1 claim ({verdict}: 1)")
+    assert "passed" not in done.stdout
+
+
 def test_a_folder_with_optima_claims_and_its_own_scenario(tmp_path):
     write_example("pinned", tmp_path)
     (tmp_path / "pinned.toml").rename(tmp_path / "own.toml")
-    claims_file(tmp_path, '[experiments.own]\nscenario = "own.toml"', experiment='"own"', of=None, ours='"102.74 J"')
-    assert run("check", tmp_path).stdout.splitlines()[-1] == "1 passed, 0 failed, 0 skipped"
+    keys = {"experiment": '"own"', "of": None, "published": '"100 J"', "ours": '"102.74 J"'}
+    claims_file(tmp_path, '[experiments.own]\nscenario = "own.toml"', **keys)
+    assert run("check", tmp_path).stdout.splitlines()[-2] == "Stored values of claims: 1 unchanged, 0 failed, 0 skipped"
     assert "leave out --backend" in run("check", tmp_path, "--backend=newton").stderr
     (tmp_path / "expected.csv").write_text("scenario,objective_j\nown,102.74316\n")
-    assert run("check", tmp_path, "--backend=newton").stdout.splitlines()[-1] == "1 passed, 0 failed, 0 skipped"
+    assert run("check", tmp_path, "--backend=newton").stdout.endswith("optima: 1 passed, 0 failed, 0 skipped\n")
 
 
 SWAP = '[readings.swap]\nunprinted = "the access"\nlabel = "in turns"\ninstead = { shared = "turns" }'
@@ -209,6 +243,7 @@ ITERATIONS = '[experiments.steps]\nrun = "iterations"\nscenario = "dang-shin"\n'
         ({"ours": '"56 J ± 2 %"'}, "its margin and then the unit"),
         ({"extra": SWAP.replace("shared", "both"), "readings": '["swap"]'}, "neither of nor against names"),
         ({"extra": SWAP.replace('"turns"', "1")}, "expected text"),
+        ({"extra": SWAP + '\nextreme = "yes"'}, "extreme: expected true or false"),
         ({"verdict": '"fine"'}, "unknown verdict"),
         ({"extra": '[readings.both]\nlabel = "x"'}, "either unprinted"),
         ({"extra": '[experiments.x]\nrun = "os.system"'}, "unknown run"),
@@ -231,8 +266,7 @@ def test_a_bad_claims_file_is_bad_input(tmp_path, keys, words):
         ("dang-shin", "sharing-beats-turns"),
         ("dang-shin", "step-1-variables"),
         ("al-zami", "arc"),
-        ("al-zami", "fixed-path"),
-        ("al-zami", "fixed-devices"),
+        ("al-zami", "table-ao"),
         ("al-zami", "cap-costs"),
     ],
 )
@@ -257,4 +291,4 @@ def test_every_bundled_value_is_stored_and_in_the_docs(name):
 def test_the_example_in_the_docs_passes(tmp_path):
     example = PAGE.read_text(encoding="utf-8").split("```toml")[1].split("```")[0]
     (tmp_path / "example.toml").write_text(example, encoding="utf-8")
-    assert run("check", tmp_path).stdout.splitlines()[-1] == "2 passed, 0 failed, 0 skipped"
+    assert "2 unchanged, 0 failed, 0 skipped" in run("check", tmp_path).stdout

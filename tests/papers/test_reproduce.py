@@ -18,10 +18,12 @@ from uavfl.learning import al_zami, datasets
 from uavfl.papers import drawing, reproduction
 from uavfl.papers.claims.file import bundled_papers, read_paper
 from uavfl.papers.figures import FIGURES, PaperFigure
+from uavfl.papers.marks import mark_published
 from uavfl.studies.baselines import random_eta
 
 SMALL = """
 title = "<script>A & B</script>"
+findings = ["It <i>starts</i> at {start}."]
 
 [experiments.steps]
 run = "iterations"
@@ -103,6 +105,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(made):
     )
     assert not re.search("<script|<i>|<b>steps", page)
     order = [
+        "It &lt;i&gt;starts&lt;/i&gt; at 100 m.",
         "Figure 1.",
         "Three &lt;b&gt;",
         "It starts at",
@@ -219,7 +222,7 @@ def test_learning_trains_once_for_the_figures_and_every_bundled_claim(tmp_path, 
     done = run("check", tmp_path / "small.toml", "--learning")
     assert done.exit_code == 1
     assert re.search(r"FAILED +small/mnist-defended\s", done.stdout)
-    assert re.search(r"ok +small/mnist-before\s", done.stdout)
+    assert re.search(r"same +small/mnist-before\s", done.stdout)
 
 
 @pytest.mark.parametrize("command", ["check", "reproduce"])
@@ -247,9 +250,27 @@ def test_learning_is_refused_before_any_work(tmp_path, monkeypatch, command, pap
 
 
 @pytest.mark.parametrize("name", bundled_papers())
-def test_every_figure_has_an_experiment_that_states_its_assumptions(name):
-    experiments = read_paper(bundled_papers()[name]).experiments
-    assert all(experiments[figure.experiment].assumes for figure in FIGURES[name])
+def test_a_figure_states_its_assumptions_and_shares_its_numbers_with_its_claims(name):
+    paper = read_paper(bundled_papers()[name])
+    for figure in FIGURES[name]:
+        assert paper.experiments[figure.experiment].assumes
+        judged_on = {it.probes[0].experiment.name for it in paper.claims if it.probes and figure.stands_beside(it)}
+        assert judged_on <= {figure.experiment}
+
+
+def test_published_values_are_drawn_in_the_units_of_the_axes(tmp_path):
+    claim = '[claims.{}]\nplace = "Fig. 4"\nsays = ""\nexperiment = "band"\n'
+    claim += 'at = {{ "radio.bandwidth" = "{}" }}\nof = "IV"\n'
+    text = claim.format("value", "last") + 'published = "0.07 kJ"\n'
+    text += claim.format("saving", "500 kHz") + 'published = "20 %"\nmeasure = "saving"\nagainst = "II"\n'
+    (tmp_path / "small.toml").write_text(SMALL + text, encoding="utf-8")
+    paper, entry = read_paper(tmp_path / "small.toml"), SMALL_FIGURES[3]._replace(along="radio.bandwidth")
+    data, figure = entry.draw(paper.experiments["band"])
+    (narrow, wide), other = figure.axes[0].lines[0].get_xdata(), data["solved_mean_objective_j"].iloc[0]
+    mark_published(figure, entry, paper.claims)
+    marks = np.vstack([line.get_xydata() for line in figure.axes[0].lines[-2:]])
+    assert marks == pytest.approx(np.array([[wide, 70], [narrow, 0.8 * other]]))
+    assert [it.get_text() for it in figure.legends[-1].get_texts()] == ["IV: 0.07 kJ", "IV: 20 % below our II"]
 
 
 def test_dang_and_shins_baselines_share_their_draws_and_nest():

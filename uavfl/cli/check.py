@@ -1,7 +1,5 @@
 """`uavfl check`"""
 
-from collections import Counter
-
 import click
 
 from .options import backends_option, model_option
@@ -18,14 +16,15 @@ def command(paths: tuple[str, ...], backends: tuple[str, ...], model: type | Non
 
     A PATH is a folder of scenario files with an expected.csv, that file itself, or one scenario that it lists; or a
     claims file, a folder of those, dang-shin or al-zami. Without a PATH, all that is bundled runs. With --backend,
-    only the optima run. The exit status is 1 on a mismatch.
+    only the optima run. The exit status is 1 on a mismatch, and for a claim that is not reproducible and has no
+    stored verdict.
     """
-    from ..papers.checking import findings
+    from ..papers.checking import findings, summary
 
-    counts: Counter[str] = Counter()
+    found = []
     for finding in findings(paths, backends, learning=learning, progress=True, model=model):
-        counts[finding.verdict] += 1
-        text = f"{finding.verdict:<7}  {finding.subject:<22}  {finding.backend:<6}  {finding.detail}"
+        found.append(finding)
+        text = f"{finding.outcome:<7}  {finding.subject:<22}  {finding.backend:<6}  {finding.detail}"
         show(f"\n{'':9}".join(line.rstrip() for line in text.splitlines()))
-    show(f"{counts['ok']} passed, {counts['FAILED']} failed, {counts['skipped']} skipped")
-    return Exit.FAILED if counts["FAILED"] else Exit.VALID
+    show("\n".join(["", *summary(found)]))
+    return Exit.FAILED if any(finding.outcome == "FAILED" for finding in found) else Exit.VALID

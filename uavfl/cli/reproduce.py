@@ -22,7 +22,8 @@ def command(paper: str, out: str, learning: bool) -> Exit:
         report, files, claims = reproduce(paper, out, learning=learning, progress=True)
     rows = [(it.claim.place, it.claim.name, it.claim.published.text, it.ours, it.verdict) for it in claims]
     show(table([("Place", "Claim", "Published", "Ours", "Verdict"), *rows]))
-    show(f"{tally(claims)}.\nWrote {len({file.stem for file in files})} figures as PDF, PNG and CSV. Open {report}")
+    show(f"{tally([it.verdict for it in claims])}.")
+    show(f"Wrote {len({file.stem for file in files})} figures as PDF, PNG and CSV. Open {report}")
     changes = [f"{judged.claim.name}: {change}" for judged in claims for change in judged.changes]
     for change in changes:
         warn(change)

@@ -17,9 +17,16 @@ OTHER_TOLERANCE = 1e-4
 
 
 def check_optima(
-    paths: Sequence[str], backends: Sequence[str], besides: Sequence[Path], model: type | None = None
+    paths: Sequence[str],
+    backends: Sequence[str],
+    besides: Sequence[Path],
+    model: type | None = None,
+    must_be_taken: bool = True,
 ) -> Iterator[Finding]:
-    """`besides` are the TOML files there that are known to be no scenarios."""
+    """`besides` are the TOML files there that are known to be no scenarios.
+
+    Without `must_be_taken`, a method for study may refuse every case.
+    """
     cases: list[Case] = []
     unlisted: list[Path] = []
     for listed, others in map(cases_at, paths or [str(example_folder())]):
@@ -35,9 +42,9 @@ def check_optima(
         checked &= not each_is_due
         for backend in backends:
             finding = _judge(case, entry_for(scenario, backend))
-            checked |= finding.verdict != "skipped"
+            checked |= finding.outcome != "skipped"
             yield finding
-        if not checked and (each_is_due or case is cases[-1]):
+        if not checked and (each_is_due or (must_be_taken and case is cases[-1])):
             yield Finding("FAILED", case.name, "", "no backend took this case, so nothing was checked")
     for path in unlisted:
         yield Finding("skipped", path.stem, "", f"not listed in {path.parent / LISTING}")

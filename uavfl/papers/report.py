@@ -2,12 +2,12 @@
 
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
 from ..util.version import VERSION
-from .claims.file import DEPENDS, NOT_REPRODUCIBLE, REPRODUCED, Paper
+from .claims.file import BY_CONSTRUCTION, DEPENDS, NOT_REPRODUCIBLE, ONLY_EXTREME, PLACEHOLDER, REPRODUCED, Paper
 from .claims.judging import NOT_CHECKED, Judged, tally
 from .figures import PaperFigure
 
@@ -19,13 +19,15 @@ img { max-width: 100%; max-height: 30em }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .4em .6em; border-top: 1px solid #ddd }
 td ul { margin: .2em 0; padding-left: 1.2em; color: #555; font-size: 90% }
-dt { font-weight: 600 }
+li { margin: .3em 0 }
 .reproduced { color: #00694c } .depends { color: #8a5a00 } .not { color: #a33b00 } .unchecked { color: #555 }
 """
 _VERDICTS = {
-    REPRODUCED: ("reproduced", "Our value agrees, and so does that of every other reading that was tried."),
+    REPRODUCED: ("reproduced", "Our value agrees, and so does that of every likely reading that was tried."),
+    BY_CONSTRUCTION: ("unchecked", "It agrees, but could not have come out otherwise, so it confirms nothing."),
     DEPENDS: ("depends", "Another choice of what the paper leaves open agrees where ours does not, or the reverse, "
               "or the two lie on either side of the published value."),
+    ONLY_EXTREME: ("not", "Only a reading that was picked as an extreme reaches it or passes it."),
     NOT_REPRODUCIBLE: ("not", "No reading that was tried reaches it. A fitted reading is shown, but never counts."),
     NOT_CHECKED: ("unchecked", "It lies outside the model."),
 }  # fmt: skip
@@ -37,10 +39,9 @@ def report_page(paper: Paper, figures: Mapping[PaperFigure, Sequence[Path]], cla
     parts = [
         f'<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n<title>{title}</title>',
         f'<meta name="viewport" content="width=device-width">\n<style>{_STYLE}</style>\n</head>\n<body>',
-        f"<h1>{title}</h1>\n<p>Solved afresh by uavfl {VERSION}. {tally(claims)}.</p>\n<p>{escape(paper.about)}</p>",
-        "<dl>",
-        *(f'<dt class="{style}">{verdict}</dt><dd>{meaning}</dd>' for verdict, (style, meaning) in _VERDICTS.items()),
-        "</dl>",
+        f"<h1>{title}</h1>\n<p>Solved afresh by uavfl {VERSION}. {tally([it.verdict for it in claims])}.</p>",
+        *_findings(paper, claims),
+        f"<h2>Assumptions</h2>\n<p>{escape(paper.about)}</p>",
     ]
     others = list(claims)
     for entry, files in figures.items():
@@ -52,7 +53,7 @@ def report_page(paper: Paper, figures: Mapping[PaperFigure, Sequence[Path]], cla
         ]
         assumes = escape(paper.experiments[entry.experiment].assumes)
         first = next(it for it in figures if it.experiment == entry.experiment)
-        its = [judged for judged in others if judged.claim.place.split(",")[0] == f"Fig. {entry.number}"]
+        its = [judged for judged in others if entry.stands_beside(judged.claim)]
         others = [judged for judged in others if judged not in its]
         parts += [
             f'<h2>Figure {entry.number}. {caption}</h2>\n<img alt="{caption}" src="{addresses[".png"]}">',
@@ -61,6 +62,22 @@ def report_page(paper: Paper, figures: Mapping[PaperFigure, Sequence[Path]], cla
             *_table(its),
         ]
     return "\n".join([*parts, *["<h2>Other claims</h2>"] * bool(others), *_table(others), "</body>\n</html>\n"])
+
+
+def _findings(paper: Paper, claims: Sequence[Judged]) -> Iterator[str]:
+    """The file's sentences, with this run's values in them. One that needs a claim that did not run is left out."""
+    ours = {judged.claim.name: judged.ours for judged in claims}
+    yield "<h2>Findings</h2>\n<ul>"
+    if changed := [judged.claim.name for judged in claims if judged.changes]:
+        yield f'<li class="not">CHANGED since the findings were written: {escape(", ".join(changed))}</li>'
+    for text in paper.findings:
+        if set(PLACEHOLDER.findall(text)) <= set(ours):
+            yield f"<li>{escape(PLACEHOLDER.sub(lambda name: ours[name[1]], text))}</li>"
+    yield "</ul>\n<table>\n<tr><th>Verdict</th><th>Claims</th><th>Meaning</th></tr>"
+    for verdict, (style, meaning) in _VERDICTS.items():
+        count = sum(judged.verdict == verdict for judged in claims)
+        yield f'<tr><th class="{style}">{verdict}</th><td>{count}</td><td>{meaning}</td></tr>'
+    yield "</table>"
 
 
 def files_in_report(page: bytes, paper: Paper) -> set[bytes]:

@@ -15,6 +15,7 @@ from .claims.judging import Judged, judge, ready_trainings, without_training
 from .claims.learning import LEARNING
 from .figures import FIGURES
 from .folder import REPORT, Folder
+from .marks import mark_published
 from .report import report_page
 
 
@@ -66,6 +67,7 @@ def reproduce(
         bar.reset()
         for entry in entries:
             data, figure = entry.draw(read.experiments[entry.experiment])
+            mark_published(figure, entry, read.claims)
             for file in drawn[entry]:
                 with folder.replacing(file.name) as new:
                     if file.suffix == ".csv":

@@ -1,6 +1,6 @@
 """Experiments: what is solved for a claim or a figure. Each gives a table whose index labels its rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,12 +41,17 @@ class Experiment:
     assumes: str
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
 
-    def table(self, changes: Settings | None = None) -> pd.DataFrame:
-        """Solved on first use, and then shared. A change to a table of the settings adds to that table."""
+    def table(self, changes: Settings | None = None, schemes: Collection[object] = ()) -> pd.DataFrame:
+        """Solved on first use, and then shared. A change to a table of the settings adds to that table.
+
+        After a change, it may hold only `schemes`, if any are named.
+        """
         settings = dict(self.settings)
         for name, value in (changes or {}).items():
             is_merged = isinstance(value, Mapping) and isinstance(settings.get(name), Mapping)
             settings[name] = {**settings[name], **value} if is_merged else value
+        if changes and schemes and isinstance(backends := settings.get("backend"), Mapping):
+            settings["backend"] = {name: backend for name, backend in backends.items() if name in schemes} or backends
         if (key := repr(settings)) not in self._tables:
             with located(f"experiment {self.name}"):
                 self._tables[key] = RUNS[self.run].table(settings, self.folder)

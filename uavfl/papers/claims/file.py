@@ -1,6 +1,7 @@
 """Reading a claims file. docs/background/published-values.md gives the format."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,15 @@ from .learning import LEARNING, LEARNING_KEYS, LearningExperiment
 from .measures import MEASURES, PAIRED, TAKES, TRENDS, Measure
 from .values import Published, read_published
 
-REPRODUCED, DEPENDS, NOT_REPRODUCIBLE = VERDICTS = ("reproduced", "depends on unprinted values", "not reproducible")
+REPRODUCED, BY_CONSTRUCTION, DEPENDS, ONLY_EXTREME, NOT_REPRODUCIBLE = VERDICTS = (
+    "reproduced",
+    "holds by construction",
+    "depends on unprinted values",
+    "only at an extreme",
+    "not reproducible",
+)
+PLACEHOLDER = re.compile(r"\{([\w-]+)\}")
+"""In a finding, the name of a claim, which stands for our value of it."""
 TOLERANCE = 0.05
 
 _RUN_KEYS = {name: run.keys for name, run in RUNS.items()} | {LEARNING: LEARNING_KEYS}
@@ -30,7 +39,14 @@ _TIMED_COLUMNS = (
     "local_training",
 )
 _TEXT, _TABLE, _LIST, _NUMBER = (str,), (dict,), (list,), (int, float)
-_KINDS: dict[tuple[type, ...], str] = {_TEXT: "text in quotes", _TABLE: "a table", _LIST: "a list", _NUMBER: "a number"}
+_FLAG = (bool,)
+_KINDS: dict[tuple[type, ...], str] = {
+    _TEXT: "text in quotes",
+    _TABLE: "a table",
+    _LIST: "a list",
+    _NUMBER: "a number",
+    _FLAG: "true or false",
+}
 _Keys = Mapping[str, tuple[type, ...] | None]
 _MEASURE_KEYS: _Keys = dict.fromkeys(("experiment", "measure", "column", "along", "take"), _TEXT) | {
     "of": _TEXT + _TABLE,
@@ -38,7 +54,7 @@ _MEASURE_KEYS: _Keys = dict.fromkeys(("experiment", "measure", "column", "along"
     "at": _TABLE,
     "flat": _NUMBER,
 }
-_CLAIM_KEYS: _Keys = dict.fromkeys(("place", "says", "reason", "verdict", "unchecked"), _TEXT) | {
+_CLAIM_KEYS: _Keys = dict.fromkeys(("place", "says", "reason", "verdict", "unchecked", "by_construction"), _TEXT) | {
     "published": _TEXT + _NUMBER,
     "ours": _TEXT + _NUMBER,
     "tolerance": _NUMBER,
@@ -58,6 +74,8 @@ class Reading(NamedTuple):
     column: str | None
     instead: Mapping[str, str]
     """For a scheme that the claim names, the one to read in its place."""
+    extreme: bool
+    """Whether it was picked to show how far a value can move, and not as a likely choice."""
 
 
 class Probe(NamedTuple):
@@ -81,6 +99,8 @@ class Claim(NamedTuple):
     stored: list[str]
     """For the probes, in order, as far as the file gives them."""
     verdict: str | None
+    by_construction: str = ""
+    """Why it could not have come out otherwise, if that is so."""
 
     @property
     def is_timed(self) -> bool:
@@ -98,6 +118,7 @@ class Paper(NamedTuple):
     about: str
     experiments: dict[str, Experiment]
     claims: list[Claim]
+    findings: list[str]
 
 
 def bundled_papers() -> dict[str, Path]:
@@ -115,15 +136,17 @@ def claims_files_at(place: str) -> list[Path]:
             with located(str(file)):
                 keys = set(read_toml(file))
             # Among a folder's listed scenarios, a file with nothing in it yet is more likely one of those.
-            is_begun = keys <= {"title", "about", "readings"} and (file == path or not is_file(path / LISTING))
+            is_begun = keys <= {"title", "about", "findings", "readings"} and (
+                file == path or not is_file(path / LISTING)
+            )
             found += [file] * (is_begun or bool({"claims", "experiments"} & keys))
     return found
 
 
 def read_paper(path: Path) -> Paper:
     with located(str(path)):
-        keys = {"title": _TEXT, "about": _TEXT} | dict.fromkeys(("experiments", "readings", "claims"), _TABLE)
-        document = _checked(read_toml(path), keys)
+        tables = dict.fromkeys(("experiments", "readings", "claims"), _TABLE)
+        document = _checked(read_toml(path), {"title": _TEXT, "about": _TEXT, "findings": _LIST, **tables})
         experiments, readings, claims = {}, {}, []
         for name, given in document.get("experiments", {}).items():
             with located(f"experiments.{name}"):
@@ -136,7 +159,17 @@ def read_paper(path: Path) -> Paper:
                 claims.append(_claim(name, given, experiments, readings))
         if not claims:
             raise BadInput("it has no claims; expected one or more tables such as [claims.my-claim]")
-    return Paper(path, document.get("title", path.stem), document.get("about", ""), experiments, claims)
+        with located("findings"):
+            findings = [_finding(text, claims) for text in document.get("findings", [])]
+    return Paper(path, document.get("title", path.stem), document.get("about", ""), experiments, claims, findings)
+
+
+def _finding(text: object, claims: Sequence[Claim]) -> str:
+    if not isinstance(text, str):
+        raise BadInput(f"expected text in quotes, got {shown(text)}")
+    for name in PLACEHOLDER.findall(text):
+        check_known("claim", name, [claim.name for claim in claims])
+    return text
 
 
 def _checked(table: object, keys: _Keys, required: Sequence[str] = ()) -> dict[str, Any]:
@@ -161,14 +194,16 @@ def _experiment(name: str, given: object, folder: Path) -> Experiment:
 
 
 def _reading(given: object) -> Reading:
-    keys = dict.fromkeys(key for its in _RUN_KEYS.values() for key in its) | {"instead": _TABLE}
+    keys = dict.fromkeys(key for its in _RUN_KEYS.values() for key in its) | {"instead": _TABLE, "extreme": _FLAG}
     changes = _checked(given, keys | dict.fromkeys(("label", "unprinted", "fitted", "column"), _TEXT), ["label"])
     if ("unprinted" in changes) == ("fitted" in changes):
         raise BadInput("expected either unprinted, which names what the paper leaves open, or fitted, which says how")
     label = changes.pop("label") + (f" (fitted {changes.pop('fitted')})" if "fitted" in changes else "")
+    extreme = changes.pop("extreme", False)
+    label += " (an extreme)" * extreme
     instead = changes.pop("instead", {})
     _checked(instead, dict.fromkeys(instead, _TEXT))
-    return Reading(label, changes.pop("unprinted", None), changes, changes.pop("column", None), instead)
+    return Reading(label, changes.pop("unprinted", None), changes, changes.pop("column", None), instead, extreme)
 
 
 def _claim(name: str, given: object, experiments: dict[str, Experiment], readings: dict[str, Reading]) -> Claim:
@@ -199,7 +234,8 @@ def _claim(name: str, given: object, experiments: dict[str, Experiment], reading
     if "others" in table and len(stored) != len(probes):
         raise BadInput(f"others: expected ours too, and {len(probes) - 1} values: the readings', then the evidence's")
     verdict = check_known("verdict", table["verdict"], VERDICTS) if "verdict" in table else None
-    return Claim(name, place, says, published, probes, table.get("reason", ""), stored, verdict)
+    reason, by_construction = table.get("reason", ""), table.get("by_construction", "")
+    return Claim(name, place, says, published, probes, reason, stored, verdict, by_construction)
 
 
 def _as_read(measure: Measure, reading: Reading) -> Measure:

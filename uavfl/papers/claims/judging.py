@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from ...util.messages import located
 from ...util.text import counted
-from ..finding import Finding
+from ..finding import STORED_CLAIMS, Finding, Outcome
 from .experiments import Settings
-from .file import DEPENDS, NOT_REPRODUCIBLE, REPRODUCED, VERDICTS, Claim, Paper, Probe
+from .file import BY_CONSTRUCTION, DEPENDS, NOT_REPRODUCIBLE, ONLY_EXTREME, REPRODUCED, VERDICTS, Claim, Paper, Probe
 from .learning import LearningExperiment
 from .measures import Value, measured
 from .values import is_stored_as, written
@@ -57,11 +57,14 @@ def judge(paper: Paper, claim: Claim) -> Judged:
         changes.append(f"verdict: stored {claim.verdict}, now {verdict}")
     grounds = [f"not printed: {'; '.join(unprinted)}"] * bool(unprinted)
     grounds += [f"{probe.label}: {text}" for probe, text in zip(claim.probes[1:], texts[1:], strict=True)]
-    return Judged(claim, texts[0], verdict, grounds + [claim.reason] * bool(claim.reason), changes)
+    grounds += filter(None, [claim.by_construction, claim.reason])
+    return Judged(claim, texts[0], verdict, grounds, changes)
 
 
 def _value(probe: Probe) -> Value:
-    return measured(probe.experiment.table(probe.reading.changes if probe.reading else None), probe.measure)
+    named = [side.get("scheme") for side in (probe.measure.of, probe.measure.against) if side]
+    changes = probe.reading.changes if probe.reading else None
+    return measured(probe.experiment.table(changes, named if all(named) else ()), probe.measure)
 
 
 def _text(value: Value, probe: Probe) -> str:
@@ -71,19 +74,26 @@ def _text(value: Value, probe: Probe) -> str:
 
 def _verdict(claim: Claim, values: list[Value]) -> tuple[str, list[str]]:
     """With the unprinted values that it depends on. Neither a fitted reading nor evidence has a say."""
-    ours, turning = claim.published.side_of(values[0]), []
+    ours = claim.published.side_of(values[0])
+    turning: dict[str, list[str]] = {DEPENDS: [], ONLY_EXTREME: []}
     for probe, value in zip(claim.probes, values, strict=True):
         if probe.reading and probe.reading.unprinted is not None:
             side = claim.published.side_of(value)
             if (side == 0) != (ours == 0) or {side, ours} == {-1, 1}:
-                turning.append(probe.reading.unprinted)
-    return DEPENDS if turning else REPRODUCED if ours == 0 else NOT_REPRODUCIBLE, list(dict.fromkeys(turning))
+                turning[ONLY_EXTREME if probe.reading.extreme else DEPENDS].append(probe.reading.unprinted)
+    if turning[DEPENDS]:
+        verdict = DEPENDS
+    elif ours == 0:
+        verdict = BY_CONSTRUCTION if claim.by_construction else REPRODUCED
+    else:
+        verdict = ONLY_EXTREME if turning[ONLY_EXTREME] else NOT_REPRODUCIBLE
+    return verdict, list(dict.fromkeys(turning.get(verdict, [])))
 
 
-def tally(claims: Sequence[Judged]) -> str:
-    counts = Counter(judged.verdict for judged in claims)
+def tally(verdicts: Sequence[str]) -> str:
+    counts = Counter(verdicts)
     parts = [f"{verdict}: {counts[verdict]}" for verdict in (*VERDICTS, NOT_CHECKED) if counts[verdict]]
-    return f"{counted(len(claims), 'claim')} ({', '.join(parts)})"
+    return f"{counted(len(verdicts), 'claim')} ({', '.join(parts)})"
 
 
 def check_claims(paper: Paper) -> Iterator[Finding]:
@@ -95,14 +105,14 @@ def check_claims(paper: Paper) -> Iterator[Finding]:
         ]
         lines += [f"  {ground}" for ground in judged.grounds]
         lines += [f"CHANGED {change}" for change in judged.changes]
-        is_stored = claim.stored or claim.verdict
-        if claim.probes and not is_stored:
+        outcome: Outcome = "FAILED" if judged.changes else "same" if claim.stored or claim.verdict else "skipped"
+        if judged.verdict in (NOT_REPRODUCIBLE, ONLY_EXTREME) and not claim.verdict:
+            outcome = "FAILED"
+            lines.append(f'to accept this, store verdict = "{judged.verdict}" in the file')
+        elif claim.probes and outcome == "skipped":
             advice = "store ours and verdict in the file, and a change will fail the check"
             lines.append("it depends on the machine's speed, so nothing is stored" if claim.is_timed else advice)
         detail = "\n".join(["", *lines])
         yield Finding(
-            "FAILED" if judged.changes else "ok" if is_stored else "skipped",
-            f"{paper.path.stem}/{claim.name}",
-            "",
-            detail,
+            outcome, f"{paper.path.stem}/{claim.name}", "", detail, STORED_CLAIMS, (paper.path, judged.verdict)
         )

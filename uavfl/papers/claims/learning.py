@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ LEARNING_KEYS = ("rounds", "seed", "proof", "mnist", "fashion")
 class LearningExperiment(Experiment):
     _trained: dict[str, LearningFigures] = field(default_factory=dict, repr=False)
 
-    def table(self, changes: Settings | None = None) -> pd.DataFrame:
+    def table(self, changes: Settings | None = None, schemes: Collection[object] = ()) -> pd.DataFrame:
         return self.trained(changes).table()
 
     def check_ready(self, changes: Settings | None = None) -> None:

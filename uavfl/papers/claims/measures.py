@@ -79,12 +79,20 @@ def measured(table: pd.DataFrame, measure: Measure) -> Value:
     return Value(_single(values), dimension, len(sides), len(sides) - len(complete))
 
 
+def position(table: pd.DataFrame, measure: Measure, name: str) -> Value | None:
+    """The one value of a label at which the measure reads `of`, if there is only one."""
+    labels = [_ALL, *map(str, table.index.names)]
+    label = _label(name, labels)
+    found = _selected(table.reset_index(), labels, {**measure.of, **measure.at})[label].unique()
+    return Value(float(found[0]), stem_and_dimension(label)[1], 1, 0) if len(found) == 1 else None
+
+
 def _sides(rows: pd.DataFrame, labels: list[str], measure: Measure) -> pd.DataFrame:
     """A column for each thing that is compared, and a row for each point that they share."""
     if measure.measure in ("lowest", "highest"):
         side = _selected(rows, labels, measure.at)
-        scheme = _label("scheme", labels)
-        return side.pivot(index=[name for name in labels if name != scheme], columns=scheme, values=measure.column)
+        chosen = {_label(name, labels) for name in ("scheme", *measure.at)}
+        return side.pivot(index=[it for it in labels if it not in chosen], columns="scheme", values=measure.column)
     choices = [measure.of, measure.against] if measure.measure in PAIRED else [measure.of]
     chosen = {_label(name, labels) for choice in (*choices, measure.at) for name in choice}
     sides = []
@@ -106,10 +114,14 @@ def _selected(rows: pd.DataFrame, labels: list[str], choice: Mapping[str, object
     for name, wanted in choice.items():
         label = _label(name, labels)
         present = rows[label].to_numpy()
+        if label == "scheme" and isinstance(wanted, list) and wanted:
+            rows = pd.concat([_selected(rows, labels, {name: str(one)}) for one in dict.fromkeys(map(str, wanted))])
+            continue
         if present.dtype == object:
             matches = present == str(wanted)
         elif wanted in ("first", "last"):
-            matches = present == (present.min() if wanted == "first" else present.max())
+            # Each scheme has a last iteration of its own.
+            matches = present == rows.groupby("scheme")[label].transform("min" if wanted == "first" else "max")
         else:
             with located(name):
                 number = parse_quantity(str(wanted), stem_and_dimension(label)[1], "ratio").si

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...util.errors import BadInput
 from ...util.messages import shown
-from ...util.units import Unit, find_unit, split_quantity
+from ...util.units import Dimension, Unit, find_unit, split_quantity
 from .measures import Value
 
 _BOUND = re.compile(r"(at least|at most)\s+(.*)", re.DOTALL | re.IGNORECASE)
@@ -19,6 +19,8 @@ class Published(NamedTuple):
     span: tuple[float, float] | None
     """The numbers that agree with it, in its own unit. None for a word."""
     symbol: str = ""
+    numbers: tuple[float, ...] = ()
+    """As printed: the number, the bound, or the two ends of the range."""
 
     def side_of(self, value: Value) -> int | None:
         """0 if the value agrees, -1 if it is below, 1 if it is above, and None if it is another word."""
@@ -33,11 +35,12 @@ def read_published(text: str, tolerance: float) -> Published:
     first, _, last = (bound[2] if bound else text).partition(" to ")
     (low, low_symbol), (high, symbol) = read_number(first), read_number(last or first)
     if bound and not last:
-        return Published(text, (low, math.inf) if bound[1].lower() == "at least" else (-math.inf, high), symbol)
+        span = (low, math.inf) if bound[1].lower() == "at least" else (-math.inf, high)
+        return Published(text, span, symbol, (low,))
     if bound or low > high or low_symbol not in ("", symbol):
         raise BadInput(f'expected a range in one unit, such as "5 to 10 J", got {shown(text)}')
     margin = 0 if last else tolerance * abs(low)
-    return Published(text, (low - margin, high + margin), symbol)
+    return Published(text, (low - margin, high + margin), symbol, (low, high) if last else (low,))
 
 
 def read_number(text: str) -> tuple[float, str]:
@@ -47,10 +50,17 @@ def read_number(text: str) -> tuple[float, str]:
     return number, symbol
 
 
+def _unit(symbol: str, dimension: Dimension) -> Unit:
+    return Unit("%", "number", 0.01) if (symbol, dimension) == ("%", "number") else find_unit(symbol, dimension)
+
+
+def in_si(number: float, symbol: str, dimension: Dimension) -> float:
+    return float(_unit(symbol, dimension).to_si(number))
+
+
 def number_in(value: Value, symbol: str) -> float:
     """A numeric value in that unit."""
-    is_percent = symbol == "%" and value.dimension == "number"
-    unit = Unit("%", "number", 0.01) if is_percent else find_unit(symbol, value.dimension)
+    unit = _unit(symbol, value.dimension)
     number = float(value.value) / unit.scale
     return (10 * math.log10(number) if number > 0 else -math.inf) if unit.in_decibels else number
 
