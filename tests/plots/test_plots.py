@@ -83,3 +83,32 @@ def test_there_must_be_a_plan_to_draw():
         plots.plot_result(uavfl.solve_many([scenario])[0])
     with pytest.raises(uavfl.BadInput, match="no backend found a plan"):
         plots.plot_comparison(uavfl.compare(scenario, "newton"))
+
+
+def assert_legends_are_clear(figure):
+    figure.draw_without_rendering()
+    for legend in filter(None, (axes.get_legend() for axes in figure.axes)):
+        box = legend.get_window_extent()
+        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max)
+        assert not any(box.overlaps(axes.bbox) for axes in figure.axes)
+
+
+@pytest.mark.parametrize(("size", "inches"), [("one-column", 3.48), ("two-column", 7.13)])
+@pytest.mark.filterwarnings("error")
+def test_a_figure_for_print_has_its_width_and_room_for_any_legend(size, inches, farm):
+    with plots.figure_size(size):
+        figures = plots.plot_result(farm), plots.plot_paths({f"{i} {'W' * 9 * i}": farm for i in range(9)})
+    for figure in figures:
+        assert_legends_are_clear(figure)
+        assert figure.get_figwidth() == inches and not figure.get_suptitle()
+        assert {(tick.get_size(), tick.get_name()) for tick in figure.axes[0].get_xticklabels()} == {(8, "STIXGeneral")}
+    assert plots.plot_path(farm).get_suptitle()
+
+
+def test_the_objectives_of_methods_differ_without_colour(farm):
+    [axes] = plots.plot_objective({"one": farm, "other": farm}).axes
+    assert np.array_equal(axes.lines[0].get_ydata(), farm.history.objective)
+    one, other, *_ = axes.get_legend().legend_handles
+    assert one.get_marker() != other.get_marker() and one.get_linestyle() != other.get_linestyle()
+    with pytest.raises(uavfl.BadInput, match="expected results by name"):
+        plots.plot_objective([farm])

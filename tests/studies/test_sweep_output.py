@@ -108,7 +108,8 @@ def test_a_study_file_with_options_on_top_gives_tables_and_figures(tmp_path):
     pd.testing.assert_frame_equal(uavfl.Sweep.load(out).table, expected.table)
     pd.testing.assert_frame_equal(pd.read_csv(out / "summary.csv"), expected.summary())
     assert f"{expected.summary().solved_mean_objective_j[0]:.5g} ±" in done.stdout
-    for name in ("energy", "excess", "cdf"):
+    assert r"\ensuremath{\eta}=0.7" in (out / "summary.tex").read_text()
+    for name in ("energy", "excess", "cdf", "paths"):
         assert (out / f"{name}.pdf").read_bytes()[:4] == b"%PDF" and (out / f"{name}.png").read_bytes()[1:4] == b"PNG"
 
 

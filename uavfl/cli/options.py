@@ -21,6 +21,10 @@ def _assignments(context: click.Context, option: click.Parameter, texts: Sequenc
     return dict(map(parse_override, texts))
 
 
+def _set_size(context: click.Context, option: click.Parameter, name: str | None) -> None:
+    context.meta["size"] = name or "screen"
+
+
 scenario_argument = click.argument("source", metavar="SCENARIO")
 set_option = click.option(
     "--set",
@@ -37,6 +41,14 @@ model_option = click.option(
     help="Use your own subclass of uavfl.extend.Model. This runs the file.",
 )
 solver_option = partial(click.option, "--option", "options", metavar="NAME=VALUE", multiple=True, callback=_assignments)
+size_option = partial(
+    click.option,
+    "--size",
+    type=click.Choice(["one-column", "two-column", "screen"]),
+    callback=_set_size,
+    expose_value=False,
+    help="Of the plot. The first two are for a paper. Default: screen.",
+)
 backends_option = click.option(
     "--backend",
     "backends",
@@ -66,6 +78,15 @@ def check_plot_target(path: str | None) -> None:
         from ..plots.style import SUFFIXES
 
         check_target(path, *SUFFIXES)
+        use_size()
+
+
+def use_size() -> None:
+    """For the rest of the command. It waits until there is a figure to draw, as matplotlib is slow to import."""
+    from ..plots import figure_size
+
+    context = click.get_current_context()
+    context.with_resource(figure_size(context.meta.get("size", "screen")))
 
 
 def write_each(*targets: tuple[str | None, Callable[[str], None]]) -> None:

@@ -20,6 +20,7 @@ from .options import (
     model_option,
     scenario_argument,
     set_option,
+    size_option,
     solver_option,
     write_each,
 )
@@ -37,6 +38,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @json_option
 @click.option("--out", metavar="FILE", help="Save the whole result (.json, .mat), or its waypoints (.csv, .geojson).")
 @click.option("--plot", metavar="FILE", help="Draw the flight, the energy and the convergence (.png, .pdf, .svg).")
+@size_option()
 def command(
     source: str,
     backend: str | None,

@@ -12,13 +12,14 @@ from ..util.errors import BadInput
 from ..util.ledger import note_outputs
 from ..util.messages import shown
 from ..util.output import Unwritable
-from .options import model_option, set_option, solver_option
+from .options import model_option, set_option, size_option, solver_option, use_size
 from .terminal import Exit, show, solver_output_on_stderr, warn, warn_of_checks
 
 if TYPE_CHECKING:
     from ..studies import Sweep
 
-_FIGURES = {name: (f"{name}.pdf", f"{name}.png") for name in ("energy", "excess", "cdf")}
+_FIGURES = {name: (f"{name}.pdf", f"{name}.png") for name in ("energy", "excess", "cdf", "pareto", "paths")}
+_OFTEN_BY_HAND = ("pareto", "paths")
 
 
 @click.command("sweep")
@@ -38,15 +39,16 @@ _FIGURES = {name: (f"{name}.pdf", f"{name}.png") for name in ("energy", "excess"
     "schemes",
     metavar="SCHEME",
     multiple=True,
-    help="A baseline: hover-centre, hover-random, straight-path, max-cpu, max-power, a paper's (dang-shin-I, "
-    "-II, -III, -IV; al-zami-fixed-path, -fixed-devices, -julra, -ao), or your own, as in "
-    '"mine: hover-random; learning.eta=uniform(0.5, 0.9)". Repeatable.',
+    help="A baseline: hover-centre, hover-random, fly-hover-fly, straight-path, max-cpu, max-power, "
+    "a paper's (dang-shin-I, -II, -III, -IV; al-zami-fixed-path, -fixed-devices, -julra, -ao), "
+    'or your own, as in "mine: hover-random; learning.eta=uniform(0.5, 0.9)". Repeatable.',
 )
 @click.option("--backend", "backends", metavar="NAME", multiple=True, help="Repeatable. Default: newton, then ipopt.")
 @set_option
 @model_option
 @solver_option(help="Set an option of the backends that take it. Repeatable.")
 @click.option("--out", metavar="FOLDER", help="Save tables and figures. Run the same command again to resume.")
+@size_option(default="one-column", help="Of the figures. Default: one-column.")
 @click.option("--jobs", type=int, default=-1, metavar="N", help="The most processes. Default: one per core.")
 @click.option("--cluster", metavar="ADDRESS", help="Solve on the Dask cluster whose scheduler is there.")
 def command(source: str, out: str | None, jobs: int, cluster: str | None, **stated: Any) -> Exit:
@@ -56,7 +58,7 @@ def command(source: str, out: str | None, jobs: int, cluster: str | None, **stat
     point, and 3 if every point is infeasible.
     """
     from ..studies import sweep
-    from ..studies.folder import TABLES, has_progress
+    from ..studies.folder import LATEX, TABLES, has_progress
     from ..studies.report import sweep_summary
     from ..studies.workers import WorkersLost
 
@@ -83,7 +85,7 @@ def command(source: str, out: str | None, jobs: int, cluster: str | None, **stat
     if out is None:
         show("Add --out FOLDER to save the tables and figures.")
     else:
-        show(f"Wrote in {out}: {', '.join([*TABLES, *figures])}")
+        show(f"Wrote in {out}: {', '.join([*TABLES, LATEX, *figures])}")
     counts = result.counts
     return (
         Exit.FAILED if counts["failed"] else Exit.VALID if counts["optimal"] + counts["feasible"] else Exit.INFEASIBLE
@@ -120,14 +122,21 @@ def _varied(texts: tuple[str, ...]) -> dict[str, str]:
 
 
 def _draw(result: Sweep, folder: Path) -> list[str]:
-    from ..plots import plot_cdf, plot_sweep, save_figure
+    from ..plots import plot_cdf, plot_pareto, plot_paths, plot_sweep, save_figure
+    from ..plots.studies import TIME_WEIGHT
+    from ..studies.folder import write_own
 
+    use_size()
     schemes = result.table["scheme"].unique()
     wanted = {"energy": partial(plot_sweep, result)}
     if len(schemes) > 1:
         wanted["excess"] = partial(plot_sweep, result, against=schemes[0])
     if result.table["layout"].nunique() > 1:
         wanted["cdf"] = partial(plot_cdf, result)
+    if TIME_WEIGHT in result.varied:
+        wanted["pareto"] = partial(plot_pareto, result)
+    if len(schemes) > 1:
+        wanted["paths"] = partial(plot_paths, result)
     written = []
     for name, draw in wanted.items():
         try:
@@ -136,6 +145,9 @@ def _draw(result: Sweep, folder: Path) -> list[str]:
             warn(f"{name}.pdf was not drawn: {refusal}")
             continue
         for file in _FIGURES[name]:
-            save_figure(figure, folder / file)
+            if name not in _OFTEN_BY_HAND:
+                save_figure(figure, folder / file)
+            elif not write_own(folder, file, partial(save_figure, figure)):
+                continue
             written.append(file)
     return written

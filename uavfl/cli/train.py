@@ -9,7 +9,7 @@ from ..scenario import load
 from ..util.errors import BadInput
 from ..util.progress import progress_bar
 from ..util.records import write_json
-from .options import check_plot_target, check_target, json_option, model_option, set_option, write_each
+from .options import check_plot_target, check_target, json_option, model_option, set_option, size_option, write_each
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
 
 _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
@@ -40,6 +40,7 @@ _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
 @json_option
 @click.option("--out", metavar="RUN.json", help="Save the JSON object.")
 @click.option("--plot", metavar="FILE", help="Draw the run or the fit (.png, .pdf, .svg).")
+@size_option()
 def command(
     overrides: dict[str, object],
     model: type | None,

@@ -27,6 +27,7 @@ from .options import (
     model_option,
     scenario_argument,
     set_option,
+    size_option,
     write_each,
 )
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
@@ -43,6 +44,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @json_option
 @click.option("--out", metavar="FLIGHTS.json", help="Save the JSON object.")
 @click.option("--plot", metavar="FILE", help="Draw the energy, the deadlines and the re-plan times (.png, .pdf, .svg).")
+@size_option()
 @click.option("--record", metavar="FILE.jsonl", help="Save the simulated telemetry, as --telemetry reads it.")
 @click.option("--telemetry", metavar="FILE|-", help="Live use: read JSON Lines, and write a command for each round.")
 def command(

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..plots import plot_cdf, plot_sweep, plot_twin
-from ..plots.studies import spans_decades
+from ..plots.decades import spans_decades
 from ..plots.style import COLOURS, GREY, legend_above, series_style, styled_figure
 from ..scenario.tables import Scenario
 from ..studies import Sweep

@@ -1,15 +1,24 @@
 """Whole figures, of a result or a comparison."""
 
+from collections.abc import Mapping
+
 from matplotlib.figure import Figure
 
 from ..api.comparison import Comparison
 from ..model.plan import Plan
 from ..results.outcome import Outcome
-from ..results.result import Result
+from ..results.result import Convergence, Result
 from ..results.timetable import timetable
+from ..studies import Sweep
+from ..studies.caveats import marked
 from ..util.errors import BadInput
-from .panels import draw_convergence, draw_energy, draw_height, draw_path
+from ..util.messages import shown
+from .maps import draw_path, draw_paths
+from .panels import draw_convergence, draw_energy, draw_height, draw_objectives
 from .style import plain, styled_figure
+
+_MAP = 1.15
+"""A map is square, so it is taller than other panels."""
 
 
 def plot_result(result: Result) -> Figure:
@@ -30,8 +39,20 @@ def plot_result(result: Result) -> Figure:
 def plot_path(result: Result) -> Figure:
     """The UAV's waypoints, the devices and the no-fly zones, from above."""
     objective, plan, outcome = _drawable(result)
-    with styled_figure(_title(result, objective)) as (figure, [axes]):
+    with styled_figure(_title(result, objective), tall=_MAP) as (figure, [axes]):
         draw_path(axes, result.site, plan, outcome)
+    return figure
+
+
+def plot_paths(results: Mapping[str, Result] | Sweep) -> Figure:
+    """Several plans on one map, by name. Of a sweep: its schemes on the first layout, at each key's middle value."""
+    note = ""
+    if isinstance(results, Sweep):
+        caveats, note = results.caveats, results.points.where_drawn()
+        results = {marked(plain(name, 50), caveats.get(name)): one for name, one in results.points.drawn().items()}
+    first = _planned(results)[0]
+    with styled_figure(plain(first.site.scenario, 40), note=note, tall=_MAP) as (figure, [axes]):
+        draw_paths(axes, results)
     return figure
 
 
@@ -63,15 +84,41 @@ def plot_comparison(comparison: Comparison) -> Figure:
     """How far each backend was from the best objective, by iteration and by time."""
     if comparison.best is None:
         raise BadInput(f"{comparison.scenario}: no backend found a plan, so there is nothing to draw")
-    histories = {
-        entry.backend + f" ({entry.status})" * (entry.status != "optimal"): entry.result.history
-        for entry in comparison.entries
-        if entry.result
-    }
+    histories = _histories(_by_backend(comparison))
     with styled_figure(f"{plain(comparison.scenario, 60)}: convergence", columns=2) as (figure, (steps, seconds)):
         draw_convergence(steps, histories, comparison.best, "iteration")
         draw_convergence(seconds, histories, comparison.best, "time")
     return figure
+
+
+def plot_objective(results: Mapping[str, Result] | Comparison) -> Figure:
+    """The objective against the iteration, for results by name or for the backends of a comparison."""
+    results = _by_backend(results) if isinstance(results, Comparison) else results
+    best = min(_planned(results), key=lambda result: result.objective or 0)
+    if len({result.objective_unit for result in results.values()}) > 1:
+        raise BadInput("these objectives have different units, so they cannot share an axis")
+    with styled_figure(f"{plain(best.site.scenario, 40)}: convergence") as (figure, [axes]):
+        draw_objectives(axes, _histories(results), best.objective_kind, _drawable(best)[0])
+    return figure
+
+
+def _by_backend(comparison: Comparison) -> dict[str, Result]:
+    return {entry.backend: entry.result for entry in comparison.entries if entry.result}
+
+
+def _histories(results: Mapping[str, Result]) -> dict[str, Convergence]:
+    return {name + f" ({one.status})" * (one.status != "optimal"): one.history for name, one in results.items()}
+
+
+def _planned(results: object) -> list[Result]:
+    """Those that have a plan."""
+    if not isinstance(results, Mapping) or not all(
+        isinstance(name, str) and isinstance(one, Result) for name, one in results.items()
+    ):
+        raise BadInput(f'expected results by name, as in {{"ours": result}}, got {shown(results)}')
+    if not (planned := [result for result in results.values() if result.plan]):
+        raise BadInput("none of these results has a plan, so there is nothing to draw")
+    return planned
 
 
 def _drawable(result: Result) -> tuple[float, Plan, Outcome]:

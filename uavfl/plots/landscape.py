@@ -10,7 +10,7 @@ from matplotlib.patheffects import withStroke
 
 from ..results.result import Result
 from ..util.errors import BadInput
-from .panels import label_map
+from .maps import label_map
 from .style import legend_above, plain, series_style, styled_figure
 
 LEVELS = 14
@@ -39,7 +39,7 @@ def plot_landscape(pinned: Sequence[Result], runs: Mapping[str, Result] | None =
         label_map(axes, site)
         axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()), aspect="equal")
         axes.grid(visible=False)
-        legend_above(axes, entries)
+        legend_above(axes, entries, colour_bar=True)
     return figure
 
 

@@ -10,15 +10,15 @@ from ..backend import DEFAULT, Options
 from ..model.formulation import formulate
 from ..model.structure import structure_of
 from ..scenario.checks import warn_of
-from ..scenario.loading import load
 from ..scenario.tables import Scenario
 from ..solving.driver import checked_jobs
 from ..util.ledger import one_command
 from ..util.objective import ENERGY
 from .cluster import solve_on_cluster
-from .design import Chunk, Design, backends_of, chunks_of, design_of, sampling_of
+from .design import Chunk, Design, backends_of, base_of, chunks_of, design_of, sampling_of
 from .folder import Folder
-from .rows import Rows
+from .points import Points
+from .rows import DRAWN, Rows
 from .schemes import Schemes, schemes_of
 from .table import Sweep
 from .workers import solve_locally
@@ -61,7 +61,7 @@ def sweep(
     backends, options
         Each option goes to those of the backends that take it.
     out
-        A folder for results.csv, results.mat and summary.csv. The same call resumes there if it is interrupted.
+        A folder for the tables of results and their summary. The same call resumes there if it is interrupted.
     jobs, cluster
         The most processes, or -1 for one per core; or else a Dask scheduler's address. Neither changes a result.
     progress
@@ -75,9 +75,10 @@ def sweep(
     from tqdm import tqdm
 
     jobs = checked_jobs(jobs)
+    vary = {} if vary is None else vary
     design = design_of(
-        load(scenario, overrides, model=model),
-        {} if vary is None else vary,
+        base_of(scenario, overrides or {}, vary, model),
+        vary,
         schemes_of(schemes),
         backends_of(backends, options or {}),
         sampling_of(layouts, draws, seed),
@@ -119,11 +120,13 @@ def _collected(design: Design, chunks: list[Chunk], solved: dict[int, Rows]) -> 
     table = pd.MultiIndex.from_product(list(labels.values()), names=list(labels)).to_frame(index=False)
     order = np.argsort(np.concatenate([chunk.rows for chunk in chunks]))
     parts = [solved[number] for number in range(len(chunks))]
-    names = dict.fromkeys(name for rows in parts for name in rows)
+    names = dict.fromkeys(name for rows in parts for name in rows if name != DRAWN)
     columns = {
         name: [value for rows in parts for value in rows.get(name) or [np.nan] * len(rows["status"])] for name in names
     }
     table = table.join(pd.DataFrame(columns).iloc[order].reset_index(drop=True))
     if (kind := formulate(structure_of(design.firsts[0])).objective_kind) != ENERGY:
         table = table.rename(columns={"objective_j": f"objective{kind.suffix}"}).assign(objective_name=kind.name)
-    return Sweep(table)
+    if any(design.caveats):
+        table["caveat"] = np.repeat(design.caveats, len(table) // len(design.caveats))
+    return Sweep(table, Points(design, dict(pair for rows in parts for pair in rows.get(DRAWN, ()))))

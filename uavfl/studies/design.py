@@ -1,10 +1,14 @@
 """From what the user asked for to checked cases, and from those to chunks of points."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from ..backend import DEFAULT, Options, find_backend
 from ..model.structure import sizes_of
@@ -15,14 +19,20 @@ from ..scenario.values import read_value
 from ..solving.driver import check_solvable
 from ..solving.multistart import chunks, equal_parts
 from ..util.errors import BadInput
+from ..util.files import is_file
 from ..util.messages import check_whole, located, shown
 from .axes import MAX_CASES, Axis, axis_of, values_of
+from .caveats import caveat
 from .schemes import Scheme
 from .variants import PLACING_KEYS, in_metres, inputs_of, layout_values, resized
+
+Source = str | os.PathLike[str] | Mapping[str, object] | Scenario
 
 MAX_POINTS = 1_000_000
 MAX_HELD_DEVICES = 10_000_000
 """Over all cases. Each device takes about 100 bytes."""
+MOST_DRAWN = 21
+"""The most lines in one figure."""
 # Past a few hundred points batching gains no more, and smaller chunks share out better and lose less when stopped.
 _MOST_BATCHED, _MOST_ONE_BY_ONE = 500, 4
 
@@ -56,6 +66,8 @@ class Chunk(NamedTuple):
     points: list[tuple[Case, int]]
     rows: list[int]
     """Their places in the table."""
+    drawn: list[int]
+    """The places among `points` of those whose whole results are kept, for the map of the schemes' paths."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +82,43 @@ class Design:
     cases: list[Case]
     firsts: list[Scenario]
     """Each case on its first layout."""
+    caveats: list[str]
+    """For each case, how its problem differs from that of the reference scheme."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         sizes = (len(axis.values) for axis in self.axes)
         return *sizes, len(self.schemes), len(self.backends), self.sampling.size
+
+    @property
+    def drawn_rows(self) -> list[int]:
+        """Each of several schemes on the first backend and layout, at the middle value of each varied key."""
+        middle = [(len(axis.values) - 1) // 2 for axis in self.axes]
+        schemes = range(len(self.schemes) if 1 < len(self.schemes) <= MOST_DRAWN else 0)
+        return [int(np.ravel_multi_index((*middle, scheme, 0, 0), self.shape)) for scheme in schemes]
+
+
+def base_of(
+    source: Source, overrides: Mapping[str, object], vary: Mapping[str, object], model: type | None
+) -> Scenario:
+    """The scenario that is varied. It need not be complete without the varied keys, as every point has those."""
+    try:
+        return load(source, overrides, model=model)
+    except BadInput:
+        firsts = {name: its[0] for name, its in _values(vary).items() if name != "devices.count"}
+        is_pipe = isinstance(source, str | os.PathLike) and is_file(Path(source)) and not Path(source).is_file()
+        if not firsts or is_pipe:
+            raise
+    return load(source, by_dotted_key(overrides) | firsts, model=model)
+
+
+def _values(vary: Mapping[str, object]) -> dict[str, list[object]]:
+    values = {}
+    for name, given in by_dotted_key(vary).items():
+        key = find_key(name)
+        with located(name):
+            values[name] = values_of(key, given)
+    return values
 
 
 def design_of(
@@ -85,11 +129,7 @@ def design_of(
     sampling: Sampling,
 ) -> Design:
     inputs_of(scenario)
-    values = {}
-    for name, given in by_dotted_key(vary).items():
-        key = find_key(name)
-        with located(name):
-            values[name] = values_of(key, given)
+    values = _values(vary)
     count = math.prod(map(len, values.values())) * len(schemes)
     _refuse_beyond(count, MAX_CASES, "combinations of values and schemes")
     _refuse_beyond(count * len(backends) * sampling.size, MAX_POINTS, "points")
@@ -98,20 +138,27 @@ def design_of(
     for name, its in values.items():
         with located(name):
             axes.append(axis_of(find_key(name), its))
+    caveats: list[str] = []
     cases, firsts, held = [], [], 0
     for *combination, scheme in product(*values.values(), schemes):
         overrides = dict(zip(values, combination, strict=True))
         assert isinstance(scheme, Scheme)
         with located(", ".join([f"scheme {scheme.name}", *(f"{name}={at}" for name, at in overrides.items())])):
-            varied = _varied(scenario, overrides | scheme.at_ends(0), sampling)
-            cases.append(Case(in_metres(varied) if sampling.new_layouts or scheme.words else varied, scheme, sampling))
-            if scheme.uniform:
-                _varied(scenario, overrides | scheme.at_ends(1), sampling)
+            ends = [
+                _varied(scenario, overrides | scheme.at_ends(end), sampling) for end in range(1 + bool(scheme.uniform))
+            ]
+            ends = [in_metres(end) if sampling.new_layouts or scheme.words else end for end in ends]
+            cases.append(Case(ends[0], scheme, sampling))
             firsts.append(cases[-1].variant(0)[0])
+            variants = [firsts[-1]]
+            if scheme.uniform and not scheme.functions:
+                variants += [Case(end, replace(scheme, uniform={}), sampling).variant(0)[0] for end in ends]
+        reference = firsts[len(caveats) - len(caveats) % len(schemes)]
+        caveats.append("" if scheme is schemes[0] else caveat(reference, variants))
         held += firsts[-1].devices.count
         if held > MAX_HELD_DEVICES:
             raise BadInput(f"the study's combinations hold over {MAX_HELD_DEVICES:,} devices in all; split it up")
-    return Design(scenario, axes, schemes, backends, sampling, cases, firsts)
+    return Design(scenario, axes, schemes, backends, sampling, cases, firsts, caveats)
 
 
 def _refuse_beyond(count: int, limit: int, noun: str) -> None:
@@ -168,14 +215,15 @@ def backends_of(names: str | Sequence[str], options: Options) -> dict[str | None
 def chunks_of(design: Design) -> list[Chunk]:
     """The last digits of a result depend on what it is batched with, so only the design decides the chunks."""
 
-    layouts, found = design.sampling.size, []
+    layouts, drawn_rows, found = design.sampling.size, set(design.drawn_rows), []
     for place, (backend, options) in enumerate(design.backends.items()):
         for group in check_solvable(design.firsts, backend, options):
             points = list(product(group, range(layouts)))
             for rank, part in enumerate(_parts(len(points), backend, design.firsts[group[0]])):
                 rows = [(index * len(design.backends) + place) * layouts + layout for index, layout in points[part]]
                 its = [(design.cases[index], layout) for index, layout in points[part]]
-                found.append((rank, Chunk(backend, options, its, rows)))
+                drawn = [at for at, row in enumerate(rows) if row in drawn_rows]
+                found.append((rank, Chunk(backend, options, its, rows, drawn)))
     # Taking the backends in turn shows a bad option at once, and gives an early measure of each one's speed.
     return [chunk for _, chunk in sorted(found, key=lambda pair: pair[0])]
 

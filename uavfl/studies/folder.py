@@ -2,6 +2,8 @@
 
 import json
 import os
+import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,15 +12,18 @@ from ..scenario.keys import find_key
 from ..util.errors import BadInput
 from ..util.ledger import note_outputs, unrecorded
 from ..util.output import write_file
+from ..util.own_files import OwnFiles
 from ..util.records import encode, read, write_json
 from ..util.version import VERSION
 from .design import Chunk, Design
 from .fingerprint import fingerprint
+from .latex_table import latex_summary
 from .rows import Rows
 from .table import Sweep
 
 MANIFEST = "study.json"
 TABLES = ("results.csv", "results.mat", "summary.csv")
+LATEX = "summary.tex"
 
 
 class Folder:
@@ -26,7 +31,7 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str], design: Design, chunks: list[Chunk]) -> None:
         self.path, self._chunks = Path(path), chunks
-        note_outputs(*(self.path / name for name in (MANIFEST, *TABLES)))
+        note_outputs(*(self.path / name for name in (MANIFEST, *TABLES, LATEX)))
         self._manifest = _manifest(design, chunks)
         # Under this name, two studies that start in one folder at the same moment cannot mix their work.
         self._parts = self.path / f".chunks-{fingerprint(self._manifest['fingerprints'])}"
@@ -79,6 +84,20 @@ class Folder:
         sweep.save(as_csv)
         sweep.save(as_mat)
         write_csv(sweep.summary(), summary)
+        write_own(self.path, LATEX, lambda draft: draft.write_text(latex_summary(sweep), encoding="ascii"))
+
+
+def write_own(folder: Path, name: str, write: Callable[[Path], object]) -> bool:
+    """For a file that a user may have edited, or made by hand. Such a one is kept, with a warning."""
+    files = OwnFiles(folder, ".uavfl-sweep")
+    if files.foreign([name]):
+        warnings.warn(
+            f"{folder / name} was kept, as the sweep did not write it so; delete it for a new one", stacklevel=2
+        )
+        return False
+    with files.replacing(name) as draft:
+        write(draft)
+    return True
 
 
 def has_progress(path: str | os.PathLike[str]) -> bool:

@@ -5,6 +5,7 @@ import math
 from ..results.rows import check_lines
 from ..util.text import counted, table
 from ..util.units import format_quantity
+from .caveats import article, marked
 from .columns import UNSOLVED, stem_and_dimension
 from .table import Sweep
 
@@ -29,11 +30,13 @@ def sweep_summary(sweep: Sweep) -> str:
         lines.append(
             [*(_label(name, row[name]) for name in labels), *map(str, counts), value if math.isfinite(mean) else "-"]
         )
+        excess = marked(excess, row.get("caveat"))
         lines[-1] += ["" if is_reference else excess if row["paired"] else "-"] * is_compared
     counts_text = ", ".join(f"{count:,} {status}" for status, count in sweep.counts.items() if count)
     notes = [f"{counted(len(rows), 'point')}: {counts_text}."]
     if len(summary) > MOST_ROWS:
         notes.insert(0, f"... and {counted(len(summary) - MOST_ROWS, 'more row')}")
+    notes += [f"{name} solves {article(text)}." for name, text in sweep.caveats.items()]
     for status in UNSOLVED:
         if len(messages := rows["message"][rows["status"] == status]):
             notes.append(f"The first {status} point: {messages.iloc[0]}")

@@ -13,6 +13,8 @@ from .design import Chunk
 
 Rows = dict[str, list[Any]]
 """By column."""
+DRAWN = "drawn results"
+"""No column: in `Rows`, it lists pairs of a row of the table and its whole result, for `Chunk.drawn`."""
 
 
 def solve_chunk(chunk: Chunk) -> Rows:
@@ -34,6 +36,8 @@ def solve_chunk(chunk: Chunk) -> Rows:
         zip(("status", *MEASURES, "iterations", "message", "checks"), map(list, zip(*rows, strict=True)), strict=True)
     )
     names = dict.fromkeys(name for drawn in draws for name in drawn)
+    if chunk.drawn:
+        columns[DRAWN] = [[chunk.rows[index], results[index].to_dict()] for index in chunk.drawn if index in results]
     return columns | {name: [drawn.get(name, math.nan) for drawn in draws] for name in names}
 
 

@@ -1,6 +1,5 @@
 """Schemes: named sets of overrides whose values may be drawn, or follow from the scenario. Baselines are such."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -17,6 +16,7 @@ from ..util.messages import located, shown, suggestion
 from .axes import as_number
 from .baselines import BASELINES, random_eta
 from .columns import column_of
+from .placements import anywhere, centre, fly_hover_fly, straight
 from .ranges import Interval, split_call
 from .variants import generator, with_values
 
@@ -31,6 +31,7 @@ SCHEMES: Mapping[str, Mapping[str, object]] = MappingProxyType(
         REFERENCE: {},
         "hover-centre": {"uav.position": "centre", **_NO_PATH},
         "hover-random": {"uav.position": "random", **_NO_PATH},
+        "fly-hover-fly": {"uav.path": "fly-hover-fly"},
         "straight-path": {"uav.path": "straight"},
         "max-cpu": {"devices.min_cpu": "cap"},
         "max-power": {"devices.min_power": "cap"},
@@ -39,37 +40,13 @@ SCHEMES: Mapping[str, Mapping[str, object]] = MappingProxyType(
 """The built-in schemes."""
 
 
-def _heights(scenario: Scenario) -> tuple[float, float]:
-    return scenario.uav.altitude or scenario.uav.heights
-
-
-def _centre(scenario: Scenario, random: np.random.Generator) -> object:
-    return *scenario.area.corners.mean(axis=0).tolist(), _heights(scenario)[0]
-
-
-def _anywhere(scenario: Scenario, random: np.random.Generator) -> object:
-    """Outside the no-fly zones, unless they leave next to no room."""
-    low, high = scenario.area.corners
-    for _ in range(1000):
-        point = random.uniform(low, high).tolist()
-        if all(math.dist(point, zone.centre) >= scenario.uav.clearance(zone) for zone in scenario.no_fly):
-            break
-    return *point, random.uniform(*_heights(scenario))
-
-
-def _straight(scenario: Scenario, random: np.random.Generator) -> object:
-    uav = scenario.uav
-    if uav.start is None or uav.end is None:
-        raise BadInput("a straight path needs uav.start and uav.end")
-    return tuple(map(tuple, uav.straight_path(_heights(scenario)[0]).tolist()))
-
-
 # Each gives its key's value in SI units.
 _WORDS: dict[tuple[str, str], Function] = {
-    ("uav.position", "centre"): _centre,
-    ("uav.position", "center"): _centre,
-    ("uav.position", "random"): _anywhere,
-    ("uav.path", "straight"): _straight,
+    ("uav.position", "centre"): centre,
+    ("uav.position", "center"): centre,
+    ("uav.position", "random"): anywhere,
+    ("uav.path", "straight"): straight,
+    ("uav.path", "fly-hover-fly"): fly_hover_fly,
     ("learning.eta", "random"): random_eta,
     ("devices.min_cpu", "cap"): lambda scenario, _: tuple(scenario.devices.max_cpu.tolist()),
     ("devices.min_power", "cap"): lambda scenario, _: tuple(scenario.devices.max_power.tolist()),

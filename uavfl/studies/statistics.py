@@ -44,7 +44,8 @@ def summarise(table: pd.DataFrame, varied: list[str], measure: str, reference: s
         "excess_low": ratio - 1 - ratio_margin,
         "excess_high": ratio - 1 + ratio_margin,
     }
-    return labels.drop_duplicates().reset_index(drop=True).assign(**columns)
+    firsts = table[~labels.duplicated().to_numpy()].reset_index(drop=True)
+    return firsts[list(labels)].assign(**columns).join(firsts.filter(["caveat"]))
 
 
 def _margin(standard_error: "pd.Series[float]", count: "pd.Series[int]") -> "pd.Series[float]":

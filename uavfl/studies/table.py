@@ -17,6 +17,10 @@ from .columns import BETWEEN_CHECKS, MEASURES, SOLVED, UNSOLVED
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..results.result import Result
+    from ..scenario.tables import Scenario
+    from .points import Points
+
 _LABELS = ("scenario", "scheme", "backend", "layout", "status")
 
 
@@ -25,6 +29,7 @@ class Sweep:
     """A row for each point, solved or not. Wrap any selection of those rows again to summarise or draw it."""
 
     table: pd.DataFrame
+    _points: Points | None = None
 
     def __post_init__(self) -> None:
         import pandas as pd
@@ -61,6 +66,29 @@ class Sweep:
         """Each sentence of the points' `checks`, once."""
         texts = self.table["checks"].dropna().unique() if "checks" in self.table else ()
         return tuple(dict.fromkeys(check for text in texts if text for check in text.split(BETWEEN_CHECKS)))
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        """For each scheme that solves an easier or a different problem than the first scheme, what it changes."""
+        if "caveat" not in self.table:
+            return {}
+        # Of a scheme's several texts, "easier" comes after "different" and so counts.
+        texts = self.table["caveat"].fillna("").groupby(self.table["scheme"], sort=False).max()
+        return {str(name): text for name, text in texts.items() if text}
+
+    @property
+    def points(self) -> Points:
+        if self._points is None:
+            raise BadInput("only the answer of uavfl.sweep knows its scenarios; call that again, with the same `out`")
+        return self._points
+
+    def scenario(self, row: int) -> Scenario:
+        """That of one row of the table, with its layout and its draws."""
+        return self.points.scenario(row)
+
+    def result(self, row: int) -> Result:
+        """The whole result of one row, whatever its status. The point is solved again."""
+        return self.points.result(row)
 
     def summary(self, measure: str | None = None, reference: str | None = None) -> pd.DataFrame:
         """A row for each combination of values, scheme and backend, with its count of each status.
@@ -107,6 +135,10 @@ class Sweep:
         file = Path(path, "results.mat") if os.path.isdir(path) else Path(path)  # noqa: PTH112 (pathlib's may raise)
         with located(str(file)):
             return cls(read_table(file))
+
+    def __reduce__(self) -> tuple[type[Sweep], tuple[pd.DataFrame]]:
+        """Only the table is pickled, as a scheme may hold a function that cannot be."""
+        return Sweep, (self.table,)
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)

@@ -1,12 +1,12 @@
-"""How a study's column reads on an axis: its name in words, a unit that suits its values, and the scale."""
+"""How a study's column reads in a figure or a table: its name in words, a unit that suits it, and the scale."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..studies.columns import stem_and_dimension
 from ..util.arrays import Floats
 from ..util.units import Unit, find_unit, format_quantity
+from .columns import stem_and_dimension
 
 _WORDS = {
     "area_size": "Side of the area",
@@ -23,7 +23,9 @@ _WORDS = {
     "learning_download": "Download size",
     "learning_eta": "Local accuracy η",
     "learning_upload": "Model size",
+    "objective_time_weight": "Weight of time",
     "propulsion": "Propulsion energy",
+    "total": "Total energy",
     "training": "Training energy",
     "upload": "Upload energy",
 }
@@ -72,6 +74,12 @@ def varied_scale(column: str, values: np.ndarray) -> Scale:
     if dimension in _DECIBELS and "weight" not in column and (by_ratios or len(distinct) == 2):
         return scale._replace(unit=find_unit(_DECIBELS[dimension], dimension))
     return scale._replace(logarithmic=bool(by_ratios and distinct[-1] >= 10 * distinct[0]))
+
+
+def middle_of(column: str, values: np.ndarray) -> tuple[float | str, str]:
+    """The middle one of a key's values, and the words for it."""
+    middle, scale = values[(len(values) - 1) // 2], varied_scale(column, values)
+    return middle, f"{scale.name}: {scale.text(middle)}"
 
 
 def _unevenness(ascending: Floats) -> float:
