@@ -8,6 +8,16 @@ from digits import write_folder
 from uavfl import backend
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_state_folder(tmp_path_factory):
+    """No test writes zkFed's record to the user's own state folder, and on Linux no subprocess does."""
+    folder = tmp_path_factory.mktemp("state")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(folder))
+        patch.setattr("platformdirs.user_state_path", lambda name: folder / name)
+        yield folder
+
+
 @pytest.fixture
 def empty_folder(tmp_path, monkeypatch):
     """`tmp_path` is the working folder."""

@@ -14,11 +14,13 @@ HEADER_BYTES = 35
 
 
 class Parties:
-    def __init__(self, count=3, mode="private", proof="direct", seed=0):
-        self.uav, *self.devices = (Identity() for _ in range(count + 1))
+    def __init__(self, count=3, mode="private", proof="direct", seed=0, max_dropouts=0, identity=Identity.temporary):
+        self.uav, *self.devices = (identity() for _ in range(count + 1))
         self.keys = [device.public_key for device in self.devices]
         self.weights = np.arange(1.0, count + 1)
-        self.federation = Federation(self.uav.public_key, self.keys, weights=self.weights, mode=mode, proof=proof)
+        self.federation = Federation(
+            self.uav.public_key, self.keys, weights=self.weights, mode=mode, proof=proof, max_dropouts=max_dropouts
+        )
         self.setup = Setup(self.federation, self.devices[0]) if proof == "groth16" else None
         self.aggregator = Aggregator(self.federation, self.uav, self.setup)
         self.clients = [Client(self.federation, device, self.setup) for device in self.devices]
@@ -42,11 +44,14 @@ class Parties:
     def broadcast(self, updates=None, exclude=()):
         self.upload(updates)
         self.aggregator.collect(self.uploads)
+        if self.federation.double_masks:
+            survivors = self.aggregator.survivors()
+            self.aggregator.unmask([client.reveal(survivors) for client in self.clients])
         self.message = self.aggregator.aggregate(exclude)
         proofs = self.aggregator._proofs
         _, reader = self.federation.unseal(Kind.BROADCAST, self.terms.context, self.message)
         self.honest = Broadcast.read(reader, self.terms.layout, proofs.tag_bytes, proofs.proof_bytes)
-        self.openings = self.aggregator._uploads()[1]
+        self.openings = list(self.aggregator._uploads().openings.values())
         return self
 
     def cheat(self, **changes):

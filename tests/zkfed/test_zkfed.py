@@ -47,7 +47,7 @@ def test_every_party_gets_the_weighted_average(count, proof, mode):
     exclude = (0, 2)[: (count - 1) // 2] if mode == "screened" else ()
     parties = Parties(count, mode, proof).broadcast(exclude=exclude)
     expected = parties.aggregator.outcome
-    assert_is_average(expected.update, parties.updates, parties.weights, parties.terms.kept(exclude))
+    assert_is_average(expected.update, parties.updates, parties.weights, list(parties.terms.others(exclude)))
     for client in parties.clients:
         outcome = client.verify(parties.message)
         assert outcome.excluded == exclude
@@ -96,7 +96,8 @@ def test_a_huge_update_cannot_wipe_out_the_others_precision():
 def test_the_report_counts_bytes_and_steps():
     report = LocalRun([1] * 5, proof="direct").round(np.zeros(2000), np.ones((5, 2000)))
     assert report.bytes_sent["upload"] == 2000 * 19 // 8 + 243 < 2000 * 4
-    assert list(report.cpu_seconds) == ["offer", "open", "upload", "collect", "aggregate", "verify"]
+    assert list(report.cpu_seconds) == ["offer", "open", "upload", "collect", "reveal", "unmask", "aggregate", "verify"]
+    assert list(report.bytes_sent) == ["offer", "terms", "upload", "survivors", "reveal", "broadcast"]
 
 
 def test_packed_scalars_hold_the_slots_side_by_side():
@@ -126,7 +127,7 @@ def test_packing_agrees_with_long_integers_at_every_width(clients):
 @pytest.mark.parametrize("mode", ["private", "screened"])
 def test_an_upload_looks_random_and_never_repeats(mode):
     """Even after a restart with the same keys, seeds, round number, model and update."""
-    parties, zeros = Parties(mode=mode), np.zeros((3, 3000))
+    parties, zeros = Parties(mode=mode, identity=Identity), np.zeros((3, 3000))
     parties.model, uploads = zeros[0], []
     for _ in range(2):
         random.seed(0)
@@ -155,17 +156,6 @@ def test_a_mask_and_a_round_number_are_used_once():
         parties.clients[0].offer(1, parties.model, parties.updates[0])
 
 
-@pytest.mark.parametrize(("count", "weights"), [(3, [1, 2, 3]), (4, [1, 2, 3, 400])])
-def test_an_update_is_not_resent_to_a_smaller_or_re_weighted_roster(count, weights):
-    parties = Parties(4).upload()
-    parties.upload(parties.updates)  # Retrying with the same roster gives nothing away.
-    other = Federation(parties.uav.public_key, parties.keys[:count], weights=weights, proof="direct")
-    parties.aggregator = Aggregator(other, parties.uav)
-    parties.clients = [Client(other, device) for device in parties.devices[:count]]
-    with pytest.raises(BadInput, match="already sent to another roster"):
-        parties.upload(parties.updates)
-
-
 @pytest.mark.parametrize(
     ("weights", "options", "message"),
     [
@@ -176,6 +166,8 @@ def test_an_update_is_not_resent_to_a_smaller_or_re_weighted_roster(count, weigh
         ([1] * 3, {"mode": "plain"}, "private or screened"),
         ([1] * 3, {"proof": "stark"}, "groth16 or direct"),
         ([1] * 3, {"max_excluded": 1}, "from 0 to 0"),
+        ([1] * 3, {"max_dropouts": 1}, "from 0 to 0 .* at least 3"),
+        ([1] * 8, {"max_dropouts": 4}, "from 0 to 3 .* a majority must remain"),
         ([1] * 4, {"mode": "screened", "max_excluded": 2}, "from 0 to 1"),
     ],
 )
@@ -200,7 +192,7 @@ def test_a_key_has_one_role():
         ([1, np.inf], "entry 1 is not"),
         ([1, 1e39], "diverged"),
         ([1], "the model has 2"),
-        ([[1, 2]], "flat array"),
+        (np.ones((1, 2)), "flat array"),
         (["1", "2"], "real numbers"),
         ([1j, 1], "real numbers"),
     ],

@@ -7,10 +7,9 @@ import pytest
 from zkfed_parties import PARAMETERS, Parties, body_of, garbled, resigned
 
 from uavfl.zkfed import Client, Federation, Identity, Rejected, terms
-from uavfl.zkfed.messages import Entry, Opening
+from uavfl.zkfed.messages import Entry, Opening, terms_bytes
 from uavfl.zkfed.pedersen import commit
-from uavfl.zkfed.terms import OFFER_BYTES
-from uavfl.zkfed.wire import KEY_BYTES, number
+from uavfl.zkfed.wire import KEY_BYTES
 
 NOT_THE_SUM = "sum of the signed commitments"
 
@@ -173,7 +172,9 @@ def test_an_overflowing_slot(monkeypatch):
 def test_an_oversized_update_in_the_sum():
     parties = Parties(mode="screened").broadcast(np.ones((3, PARAMETERS)) * [[1], [1e6], [1]])
     message = parties.cheat(
-        excluded=(), entries=tuple(parties.aggregator._uploads()[0]), total=parties.total_of(parties.openings)
+        excluded=(),
+        entries=tuple(parties.aggregator._uploads().entries.values()),
+        total=parties.total_of(parties.openings),
     )
     assert_rejected(parties, message, "client 1, whose update is too large")
 
@@ -212,7 +213,7 @@ def test_terms_that_would_strip_a_clients_masks():
     own_key = resigned(parties.uav, b, key + b"\0")
     weak_key = resigned(parties.devices[1], b, bytes(KEY_BYTES + 1))
     restarted = Client(parties.federation, parties.devices[0]).offer(1, parties.model, parties.updates[0])
-    assert len(own_key) == OFFER_BYTES
+    assert len(own_key) == len(b)
     for offers, reason in [
         ([a, b], "roster is short"),
         ([a, own_key, c], "offer of client 1 has a bad signature"),
@@ -220,8 +221,7 @@ def test_terms_that_would_strip_a_clients_masks():
         ([restarted, b, c], "replayed offer"),
     ]:
         with pytest.raises(Rejected, match=reason):
-            body = key + number(len(offers)) + b"".join(offers)
-            parties.clients[0].upload(resigned(parties.uav, parties.terms_message, body))
+            parties.clients[0].upload(resigned(parties.uav, parties.terms_message, terms_bytes(key, offers)))
 
 
 @pytest.mark.parametrize("difference", ["weights", "model", "generators"])

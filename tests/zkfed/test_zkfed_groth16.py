@@ -70,7 +70,7 @@ def test_the_circuit_refuses_a_limb_out_of_range():
 
 def test_the_range_check_takes_exactly_the_values_that_fit(tmp_path):
     path = tmp_path / "range.circom"
-    path.write_text(circuit.source(2).replace("[digests, total]} = Aggregate(2)", "[value]} = CheckBits(48)"))
+    path.write_text(circuit.source(2).replace("[digests, total]} = Aggregate(2)", "[value]} = CheckBits48()"))
     proving, verifying = groth16py.setup_circom(str(path), [groth16py.circomlib_path(2)])
     for value in (0, 1, 2**31, 2**47 - 1, 2**47, 2**48 - 1, 2**48, 2**49 - 1, FIELD // 2, FIELD - 1):
         proof = groth16py.prove(proving, {"value": value})

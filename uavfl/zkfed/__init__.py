@@ -1,6 +1,6 @@
 """zkFed: federated averaging that every client can verify. docs/background/zkfed.md has the protocol and its threats.
 
-The parties exchange only bytes. Models and updates are flat NumPy arrays. One round:
+The parties exchange only bytes. Models and updates are flat arrays, or lists or mappings of arrays. One round:
 
 >>> import numpy as np
 >>> from uavfl.zkfed import Aggregator, Client, Federation, Identity
@@ -24,6 +24,13 @@ In the mode `screened`, `aggregator.updates` holds each client's verified update
 >>> report = run.round(model, updates, screen=lambda seen: [2])
 >>> report.update.round(3), report.excluded
 (array([2., 4.]), (2,))
+
+A round can survive dropouts. `LocalRun` allows a third by default, and a `Federation` takes `max_dropouts`:
+
+>>> layers = [{"w": np.full((1, 2), value), "count": np.array(1000)} for value in (0.1, 0.2, 0.6, 9.0)]
+>>> report = LocalRun(weights=[1, 1, 1, 1], proof="direct").round(layers[0], layers, dropouts=[3])
+>>> report.update["w"].round(3), report.dropped
+(array([[0.3, 0.3]]), (3,))
 
 Plain FedAvg is `np.average(updates, axis=0, weights=weights)`, and needs neither this package nor the extra `zk`.
 """

@@ -5,7 +5,8 @@ pragma circom 2.1.0;
 //
 // The proof works in BN254's scalar field, of 254 bits, but a coordinate lies in BLS12-381's base field, of 381 bits.
 // So a coordinate is 8 limbs of 48 bits, lowest first, and a point is [x, y]. The prover supplies the result of each
-// division as a hint, and the circuit checks it by multiplying. circuit.py makes the hints and the main component.
+// division as a hint, and the circuit checks it by multiplying. circuit.py makes the hints, the main component, and
+// the templates CheckBits48 and CheckBits56, which say that a value is below 2^48 or 2^56.
 
 include "comparators.circom";
 include "poseidon.circom";
@@ -18,28 +19,13 @@ function prime() {
     ];
 }
 
-// The value is below 2^n. circomlib's Num2Bits says the same, but multiplies each bit by its power of two, which is
-// slow in the interpreter that computes the witness. Doubling needs only additions.
-template CheckBits(n) {
-    signal input value;
-
-    signal bit[n];
-    var sum = 0;
-    for (var i = n - 1; i >= 0; i--) {
-        bit[i] <-- (value >> i) & 1;
-        bit[i] * bit[i] === bit[i];
-        sum += sum + bit[i];
-    }
-    sum === value;
-}
-
 // Every limb is below 2^48. The number may exceed p: all that follows holds modulo p.
 template CheckLimbs() {
     signal input limbs[8];
 
     component bits[8];
     for (var i = 0; i < 8; i++) {
-        bits[i] = CheckBits(48);
+        bits[i] = CheckBits48();
         bits[i].value <== limbs[i];
     }
 }
@@ -78,7 +64,7 @@ template CheckZero() {
     for (var w = 0; w < 3; w++) {
         var sum = word[w] + carry;
         raised[w] <-- (sum + (1 << 247)) >> 192;
-        bits[w] = CheckBits(56);
+        bits[w] = CheckBits56();
         bits[w].value <== raised[w];
         carry = raised[w] - (1 << 55);
         sum === carry * (1 << 192);

@@ -18,6 +18,7 @@ from .wire import DIGEST_BYTES, Rejected
 
 PRIME = 0x1A0111EA397FE69A4B1BA7B6434BACD764774B84F38512BF6730D2A0F6B0F6241EABFFFEB153FFFFB9FEFFFFFFFFAAAB
 LIMB_BITS = 48
+CARRY_BITS = 56
 WORD_BITS = 192
 COORDINATE_BITS = 384
 
@@ -30,7 +31,18 @@ _DIVERTING = Lock()
 
 def source(clients: int) -> str:
     templates = Path(__file__).with_name("aggregate.circom").read_text(encoding="utf-8")
-    return f"{templates}\ncomponent main {{public [digests, total]}} = Aggregate({clients});\n"
+    main = f"component main {{public [digests, total]}} = Aggregate({clients});\n"
+    return "\n".join([templates, _check_bits(LIMB_BITS), _check_bits(CARRY_BITS), main])
+
+
+def _check_bits(count: int) -> str:
+    """circomlib's Num2Bits, without a loop, a shift or a power: they are slow where the witness is interpreted."""
+    lines = (
+        f"bit[{i}] <-- (value & {1 << i}) != 0; bit[{i}] * bit[{i}] === bit[{i}]; sum += sum + bit[{i}];"
+        for i in reversed(range(count))
+    )
+    head = f"template CheckBits{count}() {{ signal input value; signal bit[{count}]; var sum = 0;"
+    return "\n".join([head, *lines, "sum === value; }"])
 
 
 @lru_cache(maxsize=4)

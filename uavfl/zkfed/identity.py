@@ -1,30 +1,48 @@
-"""A party's long-term signing key."""
+"""A party's long-term key, and its record of what it has sent."""
 
+import hashlib
 import secrets
+from os import PathLike
+from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ..util.errors import BadInput
+from .masks import ExchangeKey
+from .record import RecordFile
 from .wire import KEY_BYTES, Kind, digest, header
 
-Roster = frozenset[tuple[bytes, float]]  # Each client's public key and share.
+CURVE_PRIME = 2**255 - 19
 
 
 class Identity:
-    """An Ed25519 key pair, drawn from the operating system. `Identity(old.secret())` restores one."""
+    """An Ed25519 key pair, drawn from the operating system. `Identity(old.secret())` restores one.
 
-    def __init__(self, secret: bytes | None = None) -> None:
+    A client notes each update that it sends in the file `record`, by default in the user's state folder.
+    """
+
+    def __init__(self, secret: bytes | None = None, *, record: str | PathLike[str] | None = None) -> None:
         if secret is None:
             secret = secrets.token_bytes(KEY_BYTES)
         if not isinstance(secret, bytes) or len(secret) != KEY_BYTES:
             raise BadInput(f"an identity's secret is the {KEY_BYTES} bytes that Identity.secret() returned")
+        self._secret = secret
         self._key = Ed25519PrivateKey.from_private_bytes(secret)
-        self._roster_by_update: dict[bytes, Roster] = {}
+        self._record: RecordFile | dict[bytes, bytes] = RecordFile(record)
         self.public_key = self._key.public_key().public_bytes_raw()
+
+    @classmethod
+    def temporary(cls) -> Self:
+        """An identity for a simulation. It cannot be restored, so its record needs no file."""
+        identity = cls()
+        identity._record = {}
+        return identity
 
     def secret(self) -> bytes:
         """The private key. Whoever holds it can speak for this party."""
-        return self._key.private_bytes_raw()
+        if isinstance(self._record, dict):
+            raise BadInput("a temporary identity cannot be stored, because its record would be lost; use Identity()")
+        return self._secret
 
     def sign(self, content: bytes) -> bytes:
         return self._key.sign(digest("signature", content))
@@ -34,10 +52,26 @@ class Identity:
         content = header(kind, context, sender) + body
         return content + self.sign(content)
 
-    def tie_to_roster(self, update: bytes, roster: Roster) -> None:
-        """Refuse to mask one update for two rosters or weightings."""
-        if self._roster_by_update.setdefault(digest("update", update), roster) != roster:
-            raise BadInput(
-                "this update was already sent to another roster or weighting, and the difference of the two sums "
-                "would expose a client's update; train a new one"
-            )
+    def exchange_key(self) -> ExchangeKey:
+        """The same secret scalar as an X25519 key. `exchange_public` gives its public half."""
+        return ExchangeKey(hashlib.sha512(self._secret).digest()[:KEY_BYTES])
+
+    def recall(self, subject: bytes) -> bytes | None:
+        return self._record.get(self._entry(subject))
+
+    def tie(self, subject: bytes, value: bytes) -> bool:
+        """Note the value, unless the subject already has another. Returns whether it now has this one."""
+        return self._record.setdefault(self._entry(subject), value) == value
+
+    def retie(self, subject: bytes, value: bytes) -> None:
+        self._record[self._entry(subject)] = value
+
+    def _entry(self, subject: bytes) -> bytes:
+        # With the secret in the hash, identities can share a file, and a reader cannot test a guess at an update.
+        return digest("record", self._secret, subject)
+
+
+def exchange_public(public_key: bytes) -> bytes:
+    """An Ed25519 public key as an X25519 one, by the map u = (1 + y) / (1 − y) of RFC 7748."""
+    y = int.from_bytes(public_key, "little") % 2**255
+    return ((1 + y) * pow(1 - y, CURVE_PRIME - 2, CURVE_PRIME) % CURVE_PRIME).to_bytes(KEY_BYTES, "little")

@@ -1,7 +1,7 @@
 """Every party of a federation in one process, for experiments and measurements."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,15 +9,18 @@ from numpy.typing import ArrayLike
 
 from ..util.arrays import Floats
 from ..util.errors import BadInput
+from ..util.messages import check_choice, shown
 from .aggregator import Aggregator
 from .client import Client
-from .federation import Federation
+from .federation import Federation, most_dropouts
 from .identity import Identity
 from .keys import Setup
-from .slots import flat_array
+from .models import Model, flat_array
 from .terms import Outcome
 
-Screen = Callable[[list[Floats]], Iterable[int]]
+Screen = Callable[[list[Model]], Iterable[int]]
+
+CLIENT_STEPS = ("offer", "upload", "reveal", "verify")
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Report(Outcome):
     """A round's outcome and its cost.
 
     `bytes_sent` has the size of one offer, terms, upload and broadcast. `cpu_seconds` has the steps offer, open,
-    upload, collect, aggregate and verify, each summed over the parties that take it. It leaves out the screen.
+    upload, collect, aggregate and verify, each summed over the parties that take it. It leaves out the screen. Double
+    masks add the messages survivors and reveal, and the steps reveal and unmask.
     """
 
     bytes_sent: dict[str, int]
@@ -35,43 +39,97 @@ class Report(Outcome):
 
 
 class LocalRun:
-    """One client for each of `weights`, and an aggregator, with new keys. The arguments are those of `Federation`."""
+    """One client for each of `weights`, and an aggregator, with new keys. The arguments are those of `Federation`.
+
+    By default a third of the clients may drop out, as long as enough remain for the mode.
+    """
 
     def __init__(
-        self, weights: ArrayLike, *, mode: str = "private", proof: str = "groth16", max_excluded: int | None = None
+        self,
+        weights: ArrayLike,
+        *,
+        mode: str = "private",
+        proof: str = "groth16",
+        max_excluded: int | None = None,
+        max_dropouts: int | None = None,
     ) -> None:
-        uav, devices = Identity(), [Identity() for _ in flat_array(weights, "the weights")]
-        keys = [device.public_key for device in devices]
+        uav, devices = Identity.temporary(), [Identity.temporary() for _ in flat_array(weights, "the weights")]
+        if max_dropouts is None:
+            max_dropouts = min(len(devices) // 3, most_dropouts(len(devices), mode))
         self.federation = Federation(
-            uav.public_key, keys, weights=weights, mode=mode, proof=proof, max_excluded=max_excluded
+            uav.public_key,
+            [device.public_key for device in devices],
+            weights=weights,
+            mode=mode,
+            proof=proof,
+            max_excluded=max_excluded,
+            max_dropouts=max_dropouts,
         )
         setup = Setup(self.federation, devices[0]) if proof == "groth16" else None
         self._aggregator = Aggregator(self.federation, uav, setup)
         self._clients = [Client(self.federation, device, setup) for device in devices]
         self._rounds = 0
 
-    def round(self, model: ArrayLike, updates: Sequence[ArrayLike] | Floats, screen: Screen | None = None) -> Report:
-        """Run the next round. `screen` gets the verified updates, and returns the clients to exclude."""
-        aggregator, clients = self._aggregator, self._clients
-        if len(updates) != len(clients):
-            raise BadInput(f"there are {len(updates)} updates for {len(clients)} clients")
+    def round(
+        self,
+        model: Model,
+        updates: Sequence[Model] | Floats,
+        screen: Screen | None = None,
+        *,
+        dropouts: Iterable[int] | Mapping[int, str] = (),
+    ) -> Report:
+        """Run the next round. `screen` gets the verified updates, and returns the clients to exclude.
+
+        The clients in `dropouts` are lost before they upload. A mapping names the step before which each is lost:
+        offer, upload, reveal or verify.
+        """
+        aggregator, at = self._aggregator, self._clients_at(dropouts)
+        if len(updates) != len(self._clients):
+            raise BadInput(f"there are {len(updates)} updates for {len(self._clients)} clients")
+        if screen and self.federation.mode != "screened":
+            raise BadInput("a screen sees single updates only in the mode screened")
         self._rounds += 1
         seconds: dict[str, float] = {}
         with _timed(seconds, "offer"):
-            offers = [client.offer(self._rounds, model, updates[client.index]) for client in clients]
+            offers = [client.offer(self._rounds, model, updates[client.index]) for client in at["offer"]]
         with _timed(seconds, "open"):
             terms = aggregator.open(self._rounds, model, offers)
         with _timed(seconds, "upload"):
-            uploads = [client.upload(terms) for client in clients]
+            uploads = [client.upload(terms) for client in at["upload"]]
         with _timed(seconds, "collect"):
             aggregator.collect(uploads)
+        sent = {"offer": offers[0], "terms": terms, "upload": uploads[0]}
+        if self.federation.double_masks:
+            with _timed(seconds, "reveal"):
+                survivors = aggregator.survivors()
+                reveals = [client.reveal(survivors) for client in at["reveal"]]
+            with _timed(seconds, "unmask"):
+                aggregator.unmask(reveals)
+            sent |= {"survivors": survivors, "reveal": reveals[0]}
         exclude = list(screen(aggregator.updates)) if screen else []
         with _timed(seconds, "aggregate"):
-            broadcast = aggregator.aggregate(exclude)
+            sent["broadcast"] = aggregator.aggregate(exclude)
         with _timed(seconds, "verify"):
-            outcomes = [client.verify(broadcast) for client in clients]
-        sizes = {"offer": len(offers[0]), "terms": len(terms), "upload": len(uploads[0]), "broadcast": len(broadcast)}
-        return Report(outcomes[0].update, outcomes[0].excluded, sizes, seconds, clients[0].proof_check_s)
+            for client in at["verify"]:
+                outcome = client.verify(sent["broadcast"])
+        sizes = {kind: len(message) for kind, message in sent.items()}
+        return Report(outcome.update, outcome.excluded, outcome.dropped, sizes, seconds, client.proof_check_s)
+
+    def _clients_at(self, dropouts: Iterable[int] | Mapping[int, str]) -> dict[str, list[Client]]:
+        """The clients that take each step."""
+        if not isinstance(dropouts, Iterable):
+            raise BadInput(f"dropouts: expected a list of clients, such as [2, 5], got {shown(dropouts)}")
+        lost = {}
+        for client in dropouts:
+            step = dropouts[client] if isinstance(dropouts, Mapping) else "upload"
+            check_choice("dropouts", step, CLIENT_STEPS)
+            lost[self.federation.checked_index(client, "drop")] = CLIENT_STEPS.index(step)
+        if len(lost) > self.federation.max_dropouts:
+            raise BadInput(f"the roster is short{self.federation.shortfall(len(self._clients) - len(lost))}")
+        return {
+            step: [client for client in self._clients if place < lost.get(client.index, len(CLIENT_STEPS))]
+            for place, step in enumerate(CLIENT_STEPS)
+        }
 
 
 @contextmanager

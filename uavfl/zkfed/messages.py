@@ -1,13 +1,62 @@
-"""The bodies of the two large messages."""
+"""The bodies of the messages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
+import numpy as np
 from py_arkworks_bls12381 import G1Point
 
+from .federation import Federation
 from .pedersen import read_commitment, read_scalar, scalar_bytes
+from .quantisation import Exponents
+from .sharing import SEALED_BYTES
 from .slots import Layout, Slots
-from .wire import SIGNATURE_BYTES, Reader, number
+from .wire import DIGEST_BYTES, KEY_BYTES, SIGNATURE_BYTES, Reader, number
+
+LENGTH_BYTES = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """The last three fields are sent only where there are double masks."""
+
+    UNTIED: ClassVar[bytes] = bytes(DIGEST_BYTES)
+
+    mask_key: bytes
+    exponents: Exponents
+    earlier_sum: bytes = UNTIED
+    """The clients that this same update has been summed over. The others will help to unmask no other sum of it."""
+    channel: bytes = b""
+    shares: bytes = b""
+    """As sent, for every client in turn. As read, those of one holder."""
+
+    def to_bytes(self) -> bytes:
+        recovery = self.earlier_sum + self.channel + self.shares if self.channel else b""
+        return self.mask_key + self.exponents.tobytes() + recovery
+
+    @classmethod
+    def read(cls, reader: Reader, federation: Federation, blocks: int, holder: int) -> Self:
+        mask_key, exponents = reader.take(KEY_BYTES), np.frombuffer(reader.take(blocks), np.int8)
+        offer = cls(mask_key, exponents)
+        if federation.double_masks:
+            earlier_sum, channel = reader.take(DIGEST_BYTES), reader.take(KEY_BYTES)
+            shares = reader.take(len(federation.clients) * SEALED_BYTES)[holder * SEALED_BYTES :][:SEALED_BYTES]
+            offer = cls(mask_key, exponents, earlier_sum, channel, shares)
+        reader.finish()
+        return offer
+
+
+def terms_bytes(aggregator_key: bytes, offers: Sequence[bytes]) -> bytes:
+    """A round's offers all have the same length."""
+    return b"".join([aggregator_key, number(len(offers)), len(offers[0]).to_bytes(LENGTH_BYTES), *offers])
+
+
+def read_terms(reader: Reader) -> tuple[bytes, list[bytes]]:
+    aggregator_key, count, length = reader.take(KEY_BYTES), reader.number(), int.from_bytes(reader.take(LENGTH_BYTES))
+    offers = [reader.take(length) for _ in range(count)]
+    reader.finish()
+    return aggregator_key, offers
 
 
 @dataclass(frozen=True)
@@ -38,6 +87,15 @@ class Entry:
     signature: bytes
 
 
+def entries_bytes(entries: Sequence[Entry]) -> bytes:
+    return b"".join([number(len(entries)), *(number(entry.client) + entry.tag + entry.signature for entry in entries)])
+
+
+def read_entries(reader: Reader, tag_bytes: int) -> tuple[Entry, ...]:
+    count = reader.number()
+    return tuple(Entry(reader.number(), reader.take(tag_bytes), reader.take(SIGNATURE_BYTES)) for _ in range(count))
+
+
 @dataclass(frozen=True)
 class Broadcast:
     excluded: tuple[int, ...]
@@ -47,13 +105,10 @@ class Broadcast:
 
     def to_bytes(self, layout: Layout) -> bytes:
         excluded = [number(len(self.excluded)), *map(number, self.excluded)]
-        entries = [number(len(self.entries)), *(number(e.client) + e.tag + e.signature for e in self.entries)]
-        return b"".join([*excluded, *entries, self.proof, self.total.to_bytes(layout)])
+        return b"".join([*excluded, entries_bytes(self.entries), self.proof, self.total.to_bytes(layout)])
 
     @classmethod
     def read(cls, reader: Reader, layout: Layout, tag_bytes: int, proof_bytes: int) -> Self:
         excluded = tuple(reader.number() for _ in range(reader.number()))
-        entries = tuple(
-            Entry(reader.number(), reader.take(tag_bytes), reader.take(SIGNATURE_BYTES)) for _ in range(reader.number())
-        )
+        entries = read_entries(reader, tag_bytes)
         return cls(excluded, entries, reader.take(proof_bytes), Opening.read(reader, layout))

@@ -25,7 +25,7 @@ class ArkworksBasis:
         ]
 
     def combine(self, scalars: Sequence[int]) -> G1Point:
-        encoded = _encode(scalars, len(self._points))
+        encoded = _encode(_reduced(scalars, len(self._points)), SCALAR_BYTES)
         return G1Point.multiexp_unchecked(self._points, list(map(Scalar.from_le_bytes, encoded)))
 
 
@@ -38,12 +38,14 @@ class BlstBasis:
                 raise ValueError(f"point {at // POINT_BYTES} is not on the curve")
 
     def combine(self, scalars: Sequence[int]) -> G1Point:
-        encoded = b"".join(_encode(scalars, self._count))
+        reduced = _reduced(scalars, self._count)
+        bits = max(max(reduced).bit_length(), 8)
+        encoded = b"".join(_encode(reduced, -(-bits // 8)))
         scratch = ctypes.create_string_buffer(_blst.blst_p1s_mult_pippenger_scratch_sizeof(self._count))
         total, compressed = map(ctypes.create_string_buffer, (PROJECTIVE_BYTES, COMPRESSED_BYTES))
         # blst takes lists of pointers. A null in second place says that all entries follow the first in memory.
         points_at, scalars_at = (c_void_p * 2)(ctypes.addressof(self._points), None), (c_char_p * 2)(encoded, None)
-        _blst.blst_p1s_mult_pippenger(total, points_at, self._count, scalars_at, ORDER.bit_length(), scratch)
+        _blst.blst_p1s_mult_pippenger(total, points_at, self._count, scalars_at, bits, scratch)
         _blst.blst_p1_compress(compressed, total)
         return G1Point.from_compressed_bytes_unchecked(compressed.raw)
 
@@ -68,8 +70,12 @@ except (ImportError, OSError, AttributeError):  # No module, no library that loa
     Basis = ArkworksBasis
 
 
-def _encode(scalars: Sequence[int], count: int) -> list[bytes]:
+def _reduced(scalars: Sequence[int], count: int) -> list[int]:
     # Given unequal lists, arkworks would silently cut the longer, and blst would read past the end of the shorter.
     if len(scalars) != count:
         raise ValueError(f"{count} points need as many scalars, not {len(scalars)}")
-    return [(scalar % ORDER).to_bytes(SCALAR_BYTES, "little") for scalar in scalars]
+    return [scalar % ORDER for scalar in scalars]
+
+
+def _encode(scalars: Sequence[int], length: int) -> list[bytes]:
+    return [scalar.to_bytes(length, "little") for scalar in scalars]

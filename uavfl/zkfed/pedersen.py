@@ -12,7 +12,8 @@ from .wire import Reader, Rejected
 
 
 def commit(blinding: int, values: Sequence[int] = ()) -> G1Point:
-    return generators(1 + len(values)).basis.combine([blinding, *values])
+    # Packed values are shorter than a blinding factor, and the longest scalar sets the time of a sum.
+    return generators(1).basis.combine([blinding]) + generators(1 + len(values)).basis.combine([0, *values])
 
 
 def add(commitments: Iterable[G1Point]) -> G1Point:

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ..util.arrays import Floats
-from ..util.errors import BadInput
 from .multiexp import SCALAR_BYTES
 from .wire import Reader, Rejected
 
@@ -14,20 +12,7 @@ Slots = NDArray[np.uint32]
 
 VALUE_BITS = 16
 SCALAR_BITS = 254  # Any number this long is below the order of the group, so packing never wraps.
-MOST_PARAMETERS = 10_000_000
-
-
-def flat_array(values: ArrayLike, what: str) -> Floats:
-    """A copy of a caller's vector, checked."""
-    try:
-        array = np.asarray(values).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
-        raise BadInput(f"{what} must be an array of real numbers") from None
-    if array.ndim != 1 or not 0 < array.size <= MOST_PARAMETERS:
-        raise BadInput(f"{what} must be a flat array of 1 to {MOST_PARAMETERS:,} numbers, not of shape {array.shape}")
-    if not np.isfinite(array).all():
-        raise BadInput(f"{what} must be finite, but entry {np.argmin(np.isfinite(array))} is not")
-    return array
+WIDEST = 32  # The bits of a slot in memory.
 
 
 @dataclass(frozen=True)
@@ -36,10 +21,12 @@ class Layout:
 
     parameters: int
     clients: int
+    bits: int = VALUE_BITS
+    """Of one client's value."""
 
     @property
     def width(self) -> int:
-        return VALUE_BITS + (self.clients - 1).bit_length()
+        return self.bits + (self.clients - 1).bit_length()
 
     @property
     def per_scalar(self) -> int:

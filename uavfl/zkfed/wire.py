@@ -6,7 +6,7 @@ from enum import Enum
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from ..util.errors import UavflError
+from ..util.errors import BadInput, UavflError
 
 PROTOCOL = b"uavfl zkFed 1"
 DIGEST_BYTES = 32
@@ -16,6 +16,10 @@ SIGNATURE_BYTES = 64
 
 class Rejected(UavflError):
     """A message from another party failed a check. Nothing in it was used."""
+
+
+class Repeated(Rejected, BadInput):
+    """An update would be part of two different sums. Its own client finds that, or else the other parties do."""
 
 
 class Kind(Enum):
@@ -28,6 +32,8 @@ class Kind(Enum):
     BROADCAST = 5
     VERIFYING_KEY = 6
     PROVING_KEY = 7
+    SURVIVORS = 8
+    REVEAL = 9
 
     def __str__(self) -> str:
         return self.name.lower().replace("_", " ")
