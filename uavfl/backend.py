@@ -64,6 +64,8 @@ class Backend:
     negative_curvature: Callable[[Batch, Floats, Floats], Floats] | None = None
     """(batch, points, multipliers) -> for each member, a direction in which the Lagrangian curves down while the
     active constraints hold, or zeros. The core asks the default backend, whichever one found the points."""
+    solve_near: Callable[[Batch, Floats, Floats | None, Options], Sequence[Run]] | None = None
+    """(batch, points, multipliers or None, options): `solve` with a warm start, from similar problems' answers."""
 
     def options(self, given: Options | None) -> dict[str, Any]:
         for name, value in (given or {}).items():

@@ -11,16 +11,35 @@ from uavfl.util.arrays import Floats
 
 from .curvature import negative_curvature
 from .elimination import chained_unknowns
-from .interior import InteriorPoint
+from .interior import CONVERGED, InteriorPoint
+from .starting import Start, cold, warm
+from .system import borrowed_memory
 
+MOST_WARM_ITERATIONS = 50
 MAX_CELLS = 2_000_000
 MAX_SLOTS = 5_000
 MAX_CHAINED_CELLS = 2_000
 
 
 def _solve(batch: Batch, starts: Floats, options: Options) -> list[Run]:
-    with np.errstate(all="ignore"):
-        return InteriorPoint(batch, starts, options).solve()
+    return _run(batch, cold(batch, starts), options)
+
+
+def _solve_near(batch: Batch, points: Floats, multipliers: Floats | None, options: Options) -> list[Run]:
+    """A member that does not converge starts again from its point, but far from the constraints."""
+    most = min(options["max_iterations"], MOST_WARM_ITERATIONS)
+    runs = _run(batch, warm(batch, points, multipliers), {**options, "max_iterations": most})
+    stuck = [
+        i for i, run in enumerate(runs) if run.message != CONVERGED and len(run.history) <= options["max_iterations"]
+    ]
+    for i, run in zip(stuck, _solve(batch.take(stuck), points[:, stuck], options) if stuck else (), strict=True):
+        runs[i] = run
+    return runs
+
+
+def _run(batch: Batch, start: Start, options: Options) -> list[Run]:
+    with np.errstate(all="ignore"), borrowed_memory() as memory:
+        return InteriorPoint(batch, start, options, memory).solve()
 
 
 def _refusal(batch: Batch) -> str | None:
@@ -40,5 +59,6 @@ BACKEND = Backend(
     refusal=_refusal,
     # While the barrier is strong, it draws the waypoints together and out of any shallow basin.
     screening={"waypoint_damping": 1000},
+    solve_near=_solve_near,
     negative_curvature=negative_curvature,
 )

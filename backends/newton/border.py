@@ -9,7 +9,7 @@ from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.expression import Expression, Index
 from uavfl.util.arrays import Flags, Floats, Indices
 
-from .elimination import NewtonCode
+from .elimination import NewtonCode, is_waypoint
 from .orders import Banded, Dense, Rows
 
 FIRST_SHIFT, LEAST_SHIFT, GREATEST_SHIFT = 1e-4, 1e-12, 1e20
@@ -22,6 +22,10 @@ class Border:
         self.layout = Layout([node.axes for node in code.border], sizes)
         self.entries = Layout([a.axes | b.axes for a, b in code.entries], sizes)
         self._primal = sum(self.layout.counts[: code.primal])
+        # A waypoint is measured in sides of the area, so the cost bends far more along it than along a logarithm.
+        primal = code.border[: code.primal]
+        metric = [1 if is_waypoint(node) else 0.03 if node.is_coordinate else 0.001 for node in primal]
+        self._metric = np.repeat(metric, self.layout.counts[: code.primal])
         places = np.empty((2, self.entries.size), int)
         mirrored = np.empty(self.entries.size, bool)
         for (a, b), part, shape in zip(code.entries, self.entries.slices, self.entries.shapes, strict=True):
@@ -30,7 +34,8 @@ class Border:
             mirrored[part] = a is not b
         rows = self._rows(code)
         self._orders: list[Dense | Banded] = [Dense(rows), *([Banded(rows)] if rows.slot.max(initial=0) else [])]
-        self._storage = cache(lambda order: _Storage(order, places, mirrored, self._primal))
+        self._storage = cache(lambda order: _Storage(order, places, mirrored, self._metric))
+        self._quickest = cache(lambda members: min(self._orders, key=lambda order: order.seconds(members)))
 
     def _positions(self, node: Expression) -> Indices:
         if isinstance(node, Index):
@@ -52,26 +57,29 @@ class Border:
         return Rows(self.layout.size, primal, multiplier, slot, lane)
 
     def _assemble(self, entries: Floats) -> tuple["_Storage", Floats]:
-        storage = self._storage(min(self._orders, key=lambda order: order.seconds(entries.shape[1])))
+        storage = self._storage(self._quickest(entries.shape[1]))
         return storage, storage.filled(entries)
 
-    def factor(self, entries: Floats, last_shift: Floats) -> tuple[Callable[[Floats], Floats], Floats]:
-        """A solver for right-hand sides of the shape (size, members), and the shift that each member needed.
+    def factor(
+        self, entries: Floats, last_shift: Floats, wanted: Flags
+    ) -> tuple[Callable[[Floats], Floats], Floats, Flags]:
+        """A solver for right-hand sides of the shape (size, members), each member's latest shift, and who needed one.
 
         A matrix that is not convex gets a shift on its diagonal, so that steps lead away from saddles. The search for
         it starts from `last_shift`, which the result keeps for the others. A member that breaks down gets NaN.
         """
         storage, stored = self._assemble(entries)
         factors = storage.order.factor(stored)
-        if not factors.convex.all():
-            failed = ~factors.convex & np.isfinite(stored.sum(axis=1))
+        failed = wanted > factors.convex
+        if np.count_nonzero(failed):
+            failed &= np.isfinite(stored.sum(axis=1))
             known = last_shift > 0
-            first = np.where(known, np.maximum(last_shift / 4, LEAST_SHIFT), FIRST_SHIFT)
-            shift = storage.enough_shift(stored, failed, first, np.where(known, 2.5, 10))
+            first = np.where(known, np.maximum(last_shift / 10, LEAST_SHIFT), FIRST_SHIFT)
+            shift = storage.enough_shift(stored, failed, first, np.where(known, 2, 10))
             # A shift that only just suffices leaves a flat direction, in which the step would go far off.
-            factors = storage.order.factor(storage.shifted(stored, 1.2 * shift))
+            factors = storage.order.factor(storage.shifted(stored, 1.1 * shift))
             last_shift = np.where(failed, shift, last_shift)
-        return lambda right_side: factors.solve(right_side.T[:, :, None])[:, :, 0].T, last_shift
+        return lambda right_side: factors.solve(right_side.T[:, :, None])[:, :, 0].T, last_shift, failed
 
     def negative_curvature(self, entries: Floats) -> dict[Expression, Floats]:
         """For each variable of the border, its part of a direction in which the matrix curves down, or zeros."""
@@ -86,6 +94,7 @@ class Border:
             vector = np.tile(np.random.default_rng(0).normal(size=(self.layout.size, 1)), (len(stored), 1, 1))
             for _ in range(12):
                 vector[:, self._primal :] = 0
+                vector[:, : self._primal, 0] *= self._metric
                 vector = solve(vector / np.abs(vector).max(axis=1, keepdims=True))
             direction[failed, : self._primal] = vector[:, : self._primal]
         return dict(zip(self._nodes, self.layout.split(direction[:, :, 0].T), strict=False))
@@ -94,12 +103,12 @@ class Border:
 class _Storage:
     """The members' matrices as one order stores them, in the shape (members, order.size)."""
 
-    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags, primal: int) -> None:
-        self.order = order
+    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags, metric: Floats) -> None:
+        self.order, self._metric = order, metric
         sources = np.concatenate([np.arange(len(mirrored)), np.flatnonzero(mirrored)])
         targets = order.places(*np.concatenate([places, places[::-1, mirrored]], axis=1))
         self._sources, self._targets = sources[targets >= 0], targets[targets >= 0]
-        self._diagonal = order.places(np.arange(primal), np.arange(primal))
+        self._diagonal = order.places(np.arange(len(metric)), np.arange(len(metric)))
 
     def filled(self, entries: Floats) -> Floats:
         """A waypoint ends one leg and starts the next, so several entries may fall on one place."""
@@ -112,7 +121,7 @@ class _Storage:
 
     def shifted(self, stored: Floats, shift: Floats) -> Floats:
         """In place."""
-        stored[:, self._diagonal] += shift[:, None]
+        stored[:, self._diagonal] += shift[:, None] * self._metric
         return stored
 
     def enough_shift(self, stored: Floats, failed: Flags, first: Floats, growth: Floats) -> Floats:

@@ -40,7 +40,7 @@ class Pivot:
             self._coupling = matrices[..., :primal, primal:] @ self._inverse
             self._reduced = self._reduced - self._coupling @ matrices[..., primal:, :primal]
         self._lower = lapack.cholesky_lo(self._reduced)
-        self.convex: Flags = np.isfinite(self._lower[..., -1:, -1:]).all(axis=(-2, -1))
+        self.convex: Flags = self._lower[..., -1, -1] > 0 if primal else np.ones(matrices.shape[:-2], bool)
         self._signs: Floats | None = None
 
     @cached_property

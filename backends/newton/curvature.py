@@ -5,7 +5,7 @@ import numpy as np
 from uavfl.algebra.batch import Batch
 from uavfl.util.arrays import Floats
 
-from .system import Evaluation, system_of
+from .system import Evaluation, borrowed_memory, system_of
 
 LEAST_SLACK = 1e-8
 """An active constraint gets the barrier weight multiplier / this. A larger one would cause rounding errors."""
@@ -21,14 +21,15 @@ def negative_curvature(batch: Batch, point: Floats, multipliers: Floats) -> Floa
     indefinite along them.
     """
     system, rows = system_of(batch.problem, batch.sizes), batch.rows.size
-    here = Evaluation(system, batch, point)
-    weights = np.zeros_like(here.constraints)
-    weights[:rows] = np.maximum(multipliers, 0)
-    # A run has no multipliers for the bounds. Each is what is left of the gradient, and counts only with no slack.
-    left = dict(zip(batch.problem.unknowns, batch.unknowns.split(np.abs(here.gradient(weights))), strict=True))
-    for unknown, block in zip(
-        system.code.bounded, system.constraints.split(weights)[len(batch.problem.rows) :], strict=True
-    ):
-        block[...] = left[unknown]
-    barrier_weights = np.maximum(weights, LEAST_MULTIPLIER) / np.maximum(-here.constraints, LEAST_SLACK)
-    return here.negative_curvature(barrier_weights, [np.float64(FLAT / count) for count in batch.unknowns.counts])
+    with borrowed_memory() as memory:
+        here = Evaluation(system, batch, memory)
+        here.point[...] = here.each.of(point)
+        here.evaluate()
+        here.multipliers[:rows], here.multipliers[rows:] = np.maximum(here.each.of(multipliers), 0), 0
+        here.differentiate()
+        # A run has no multipliers for the bounds. Each is what is left of the gradient, and counts only with no slack.
+        weights = np.concatenate([here.multipliers[:rows], np.abs(here.gradient[system.bounded])])
+        here.barrier_weights[...] = np.maximum(weights, LEAST_MULTIPLIER) / np.maximum(-here.constraints, LEAST_SLACK)
+        here.damping[...] = FLAT / system.counts
+        parts = here.negative_curvature()
+    return batch.unknowns.join([parts.get(unknown, 0.0) for unknown in batch.problem.unknowns], batch.members)

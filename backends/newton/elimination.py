@@ -8,19 +8,21 @@ function of its neighbours. What is left is the border.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
 from uavfl.algebra.axes import Axes
 from uavfl.algebra.calculus import Accumulator, Calculus
 from uavfl.algebra.expression import Expression, Index, Linear, Sum, Unknown
+from uavfl.algebra.program import Group, Program
 from uavfl.algebra.smoothing import Row, SmoothProblem
-from uavfl.algebra.tracing import Stage, Traced
+from uavfl.algebra.tracing import Traced
 
 Partials = list[tuple[Expression, Traced]]
 
 SMALLEST_PIVOT = 1e-30
+SPARE_ARRAYS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +34,14 @@ class NewtonCode:
     3. multipliers / slacks, a diagonal shift for each variable -> the values of `entries`
     4. a weight for each constraint -> the border's right-hand side, for the gradient of objective + Σ weight · value
     5. the border's step -> the change in each constraint, and in each variable
+    6. `SPARE_ARRAYS` arrays with an entry for each constraint, for the caller's own use
     """
 
-    stages: Stage
-    bounded: list[Unknown]
-    """The variable of each bound. The bounds come after the problem's own constraints."""
+    program: Program
+    reads: list[str]
+    """The parameters, in the order of the program's first inputs."""
+    bounds: list[tuple[Unknown, int]]
+    """The variable and the sign of each bound. The bounds come after the problem's own constraints."""
     border: list[Expression]
     """First `primal` variables of the problem, then sums and multipliers."""
     primal: int
@@ -108,16 +113,33 @@ class _Elimination:
         entries |= {(node, other): entry for node, column in self.columns.items() for other, entry in column}
         right_side, known = self._forward(border)
         steps = [self.tape.input(node.axes) for node in border]
-        code = self.calculus.compile(
-            self._values(),
-            ([self.multipliers], self._gradient()),
-            ([self.barrier_weights, self.shifts], list(entries.values())),
-            ([self.weights], right_side),
-            ([steps], self._backward(dict(zip(border, steps, strict=True)), known)),
+        changes = self._backward(dict(zip(border, steps, strict=True)), known)
+        values, calculus = self._values(), self.calculus
+        constraints = [axes for axes, _ in self.constraints]
+        unknowns, border_axes = ([node.axes for node in nodes] for nodes in (self.problem.unknowns, border))
+
+        def group(values: Iterable[Traced], axes: list[Axes] | None = None) -> Group:
+            return list(zip(values, axes, strict=True)) if axes else [(value, value.axes) for value in values]
+
+        matrix = group(entries.values(), [a.axes | b.axes for a, b in entries])
+        program = Program(
+            [
+                ([group(calculus.parameters.values())], []),
+                ([group(calculus.point.values())], [group(values[:1]), group(values[1:], constraints)]),
+                ([group(self.multipliers)], [group(self._gradient(), unknowns)]),
+                ([group(self.barrier_weights), group(self.shifts)], [matrix]),
+                ([group(self.weights)], [group(right_side, border_axes)]),
+                (
+                    [group(steps)],
+                    [group(changes[: len(constraints)], constraints), group(changes[len(constraints) :], unknowns)],
+                ),
+                ([[(self.tape.traced(0), axes) for axes in constraints]] * SPARE_ARRAYS, []),
+            ]
         )
+        reads = [node.name for node in calculus.parameters]
         primal = sum(node in self.problem.unknowns for node in border)
-        bounded = [bound[0] for bound in self.bounds]
-        return NewtonCode(code, bounded, border, primal, list(self.columns), set(self.duals), list(entries))
+        bounds = [(unknown, sign) for unknown, sign, _ in self.bounds]
+        return NewtonCode(program, reads, bounds, border, primal, list(self.columns), set(self.duals), list(entries))
 
     def _values(self) -> list[Traced]:
         rows = [self.calculus.row_value(row) for row in (self.problem.objective, *self.problem.rows)]
@@ -260,6 +282,10 @@ class _Elimination:
         for i, dual in self.row_duals.items():
             constraints[i] = changes[dual] / self.barrier_weights[i] + self._give(i)
         return [*constraints, *(changes[unknown] for unknown in self.problem.unknowns)]
+
+
+def is_waypoint(node: Expression) -> bool:
+    return isinstance(node, Unknown) and node.is_coordinate and not node.auxiliary
 
 
 def chained_unknowns(problem: SmoothProblem) -> set[Expression]:

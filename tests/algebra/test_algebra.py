@@ -10,11 +10,13 @@ from uavfl.algebra import functions
 from uavfl.algebra.axes import Axes
 from uavfl.algebra.expression import Parameter, Unknown
 from uavfl.algebra.problem import Limit, Problem
+from uavfl.algebra.program import Memory
 from uavfl.algebra.smoothing import smooth
 from uavfl.model.formulation import formulate
 from uavfl.model.parameters import ScenarioBatch
 from uavfl.model.starts import start_on
 from uavfl.model.structure import structure_of
+from uavfl.solving.candidates import multipliers_of, points_of, run_backend
 from uavfl.solving.paths import first_path
 from uavfl_backends.newton.orders import Banded, Dense, Rows
 from uavfl_backends.newton.system import Evaluation, system_of
@@ -72,26 +74,44 @@ def test_the_structured_step_is_the_dense_newton_step(case, order, monkeypatch):
     monkeypatch.setattr(order, "seconds", lambda *_: 0)
     batch, point = posed(case())
     system, rng = system_of(batch.problem, batch.sizes), np.random.default_rng(0)
-    multipliers, barrier_weights, weights = rng.uniform(0.1, 1, (3, system.constraints.size, 1))
+    multipliers, barrier_weights, weights = rng.uniform(0.1, 1, (3, len(system.shares), 1))
 
-    def constraints(members, points):
-        found = Evaluation(system, members, points)
-        return np.vstack([found.objective, found.constraints])
+    def at(members, points):
+        found = Evaluation(system, members, Memory())
+        found.point[...], found.multipliers[...] = found.each.of(points), found.each.of(multipliers)
+        found.evaluate()
+        found.differentiate()
+        return found
 
-    def gradient(members, points):
-        return Evaluation(system, members, points).gradient(np.repeat(multipliers, members.members, axis=1))
+    def values(members, points):
+        found = at(members, points)
+        return np.vstack([found.objective, found.constraints, found.gradient])
 
-    jacobian, rows = differences(constraints, batch, point), batch.rows.size
+    jacobian, hessian = np.split(differences(values, batch, point), [1 + len(multipliers)])
     # The objective and the constraints bend as sums, not as their logarithms. The shift makes every case convex.
-    outer = np.vstack([[1], barrier_weights + multipliers * (np.arange(len(barrier_weights)) < rows)[:, None]])
-    shift = 3000.0
-    hessian = differences(gradient, batch, point) + jacobian.T @ (outer * jacobian) + shift * np.eye(len(point))
-    here = Evaluation(system, batch, point)
-    here.gradient(multipliers)
-    change = here.factor(barrier_weights, [np.float64(shift)] * len(batch.problem.unknowns), np.zeros(1))[0](weights)
-    force = jacobian.T @ np.vstack([[1], weights])
-    assert hessian @ change.point == pytest.approx(-force, abs=1e-6 * abs(force).max())
-    assert change.constraints == pytest.approx(jacobian[1:] @ change.point, abs=1e-8)
+    outer = np.vstack([[1], barrier_weights + multipliers * (np.arange(len(multipliers)) < batch.rows.size)[:, None]])
+    hessian += jacobian.T @ (outer * jacobian) + 3000 * np.eye(len(point))
+    here = at(batch, point)
+    here.barrier_weights[...], here.damping[...], here.weights[...] = barrier_weights[:, 0], 3000, weights[:, 0]
+    here.factor(np.zeros(1), np.ones(1, bool))
+    here.solve()
+    force = jacobian.T @ np.append(1, weights)
+    assert hessian @ here.step == pytest.approx(-force, abs=1e-6 * abs(force).max())
+    assert here.change == pytest.approx(jacobian[1:] @ here.step, abs=1e-8)
+
+
+@pytest.mark.parametrize("name", ["dang-shin", "farm-budgets"])
+def test_a_warm_start_is_quicker_and_ends_alike_from_any_neighbour(name):
+    batch, point = posed(uavfl.load(name))
+    batch, rng = batch.take([0] * 4), np.random.default_rng(1)
+    batch.parameters["devices.cycles"] *= rng.uniform(0.9, 1, batch.parameters["devices.cycles"].shape)
+    cold = run_backend("newton", batch, point.repeat(4, axis=1))
+    points, multipliers = (np.roll(of(cold, batch), 1, axis=1) for of in (points_of, multipliers_of))
+    for given, quicker in [(multipliers, True), (None, True), (rng.permutation(multipliers) * 1e4, False)]:
+        for run, alone in zip(run_backend("newton", batch, points, warm=True, multipliers=given), cold, strict=True):
+            assert run.message == "converged"
+            assert run.history[-1, 1] == pytest.approx(alone.history[-1, 1], abs=2e-7)
+            assert len(run.history) < len(alone.history) or not quicker
 
 
 @pytest.mark.parametrize("slots", [2, 3, 4, 7, 12])

@@ -5,8 +5,8 @@ Every array has three dimensions: (slot or leg, device, batch member). An absent
 
 from collections.abc import Sequence
 from enum import Flag
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,15 @@ class Axes(Flag):
     DEVICE = 2
     LEG = 4
     """The moves between slots, from a start and to an end. No quantity has both this axis and SLOT."""
+
+    # Tracing does these very often, and `Flag` does them slowly.
+    __hash__ = object.__hash__
+    if not TYPE_CHECKING:
+        __or__, __and__ = cache(Flag.__or__), cache(Flag.__and__)
+
+    @cached_property
+    def count(self) -> int:
+        return self.value.bit_count()
 
     @cached_property
     def dimensions(self) -> tuple[int, ...]:

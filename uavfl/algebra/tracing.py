@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -96,11 +97,13 @@ class Traced:
             return 1 / self**-exponent
         if exponent in (1, 2):
             return self if exponent == 1 else self * self
+        if exponent in (0.5, 1.5):
+            return self.tape.sqrt(self) * (self if exponent > 1 else 1)
         return self.tape.call("({} ** {})", self, exponent)
 
     def cost(self) -> tuple[bool, bool, int]:
         """A sort key: numbers, then arrays computed once, then the rest, each from small to large."""
-        return self.step is not None, bool(self.step and not self.step.fixed), self.axes.value.bit_count()
+        return self.step is not None, bool(self.step and not self.step.fixed), self.axes.count
 
     def settled(self) -> Traced:
         """The same value with its factor multiplied in."""
@@ -157,8 +160,7 @@ class Tape:
 
         Whatever depends on fixed inputs alone is computed in the first stage.
         """
-        scope: dict[str, Any] = {"np": np, "inf": np.inf, "spread": _spread, "total": _total}
-        scope |= {"repeat_row": repeat_row, "fold_row": fold_row}
+        scope = dict(SCOPE)
         exec(_Printer(stages).source(), scope)
         first: Stage = scope["stage0"]
         return first
@@ -178,30 +180,46 @@ def _spread(values: Floats, index: Any, row: int | None, like: Floats) -> Floats
     return spread
 
 
-class _Printer:
-    def __init__(self, stages: Sequence[tuple[Sequence[Sequence[Traced]], Sequence[Traced]]]) -> None:
-        self.inputs = [inputs for inputs, _ in stages]
-        self.outputs = [[output.settled() for output in outputs] for _, outputs in stages]
+SCOPE: dict[str, Any] = {"np": np, "inf": np.inf, "spread": _spread, "total": _total, "repeat_row": repeat_row}
+"""The names that a template may use."""
+
+
+class Schedule:
+    """Which steps each stage computes, given the outputs of each. Steps on fixed inputs belong to the first."""
+
+    def __init__(self, outputs: Sequence[Sequence[Traced]]) -> None:
+        self.outputs = [[output.settled() for output in its] for its in outputs]
         self.home: dict[Step, int] = {}
         self.uses: Counter[Step] = Counter()
         self.kept: set[Step] = set()
         """The steps that are returned, or read by a later stage."""
-        for stage, outputs in enumerate(self.outputs):
-            roots = [output.step for output in outputs if output.step]
-            self.kept.update(roots)
-            self._assign(roots, stage)
+        for stage, its in enumerate(self.outputs):
+            pending = [output.step for output in its if output.step]
+            self.kept.update(pending)
+            while pending:
+                step = pending.pop()
+                if step.operands and step not in self.home:
+                    self.home[step] = 0 if step.fixed else stage
+                    pending += step.operands
+        self.uses.update(operand for step in self.home for operand in step.operands)
+        home = self.home.get
+        self.kept.update(one for step, stage in self.home.items() for one in step.operands if home(one) != stage)
+        self.named: list[list[Step]] = [[] for _ in outputs]
+        """In order. Any other step has one use, and is best computed just before it: that keeps memory in the cache."""
+        for step in sorted(self.home, key=attrgetter("order")):
+            if not self.is_inline(step):
+                self.named[self.home[step]].append(step)
 
-    def _assign(self, pending: list[Step], stage: int) -> None:
-        while pending:
-            step = pending.pop()
-            if step.operands and step not in self.home:
-                self.home[step] = 0 if step.fixed else stage
-                self.uses.update(step.operands)
-                pending += step.operands
+    def is_inline(self, step: Step) -> bool:
+        return self.uses[step] == 1 and step not in self.kept
+
+
+class _Printer(Schedule):
+    def __init__(self, stages: Sequence[tuple[Sequence[Sequence[Traced]], Sequence[Traced]]]) -> None:
+        super().__init__([outputs for _, outputs in stages])
+        self.inputs = [inputs for inputs, _ in stages]
 
     def source(self) -> str:
-        for step, stage in self.home.items():
-            self.kept.update(operand for operand in step.operands if self.home.get(operand) != stage)
         lines, endings = [], []
         for stage, groups in enumerate(self.inputs):
             indent = " " * stage
@@ -217,14 +235,14 @@ class _Printer:
         return ", ".join(f"t{value.step.order}" if value.step else repr(value.scale) for value in values)
 
     def _body(self, stage: int) -> list[str]:
-        """Arrays are freed after their last use, and one used once gets no name: both keep memory in the cache."""
+        """Arrays are freed after their last use."""
         lines: list[str] = []
         left = self.uses.copy()
 
         def text(step: Step, spent: list[str]) -> str:
             operands = []
             for operand in step.operands:
-                if self.uses[operand] == 1 and operand not in self.kept:
+                if self.is_inline(operand):
                     operands.append(text(operand, spent))
                     continue
                 operands.append(f"t{operand.order}")
@@ -233,9 +251,8 @@ class _Printer:
                     spent.append(operands[-1])
             return step.template.format(*operands)
 
-        for step in sorted((step for step, home in self.home.items() if home == stage), key=lambda step: step.order):
-            if self.uses[step] > 1 or step in self.kept:
-                spent: list[str] = []
-                lines.append(f"t{step.order} = {text(step, spent)}")
-                lines += [f"del {', '.join(spent)}"] if spent else []
+        for step in self.named[stage]:
+            spent: list[str] = []
+            lines.append(f"t{step.order} = {text(step, spent)}")
+            lines += [f"del {', '.join(spent)}"] if spent else []
         return lines

@@ -55,14 +55,27 @@ def best(candidates: Sequence[Candidate]) -> Candidate:
 
 
 def run_backend(
-    name: str, batch: Batch, starts: Floats, options: Options | None = None, *, screening: bool = False
+    name: str,
+    batch: Batch,
+    starts: Floats,
+    options: Options | None = None,
+    *,
+    screening: bool = False,
+    warm: bool = False,
+    multipliers: Floats | None = None,
 ) -> Sequence[Run]:
-    """One run for each member. If the solver raises an exception, the run's point is NaN."""
+    """One run for each member. If the solver raises an exception, the run's point is NaN.
+
+    `warm` says that the starts solve similar problems, and so do their `multipliers`. A backend may ignore both.
+    """
     backend = find_backend(name)
     if not batch.unknowns.size:
         return stay_at(starts, "every value is pinned", np.zeros(0))
     try:
-        return backend.solve(batch, starts, {**backend.options(options), **(backend.screening if screening else {})})
+        chosen = {**backend.options(options), **(backend.screening if screening else {})}
+        if backend.solve_near and (warm or multipliers is not None):
+            return backend.solve_near(batch, starts, multipliers, chosen)
+        return backend.solve(batch, starts, chosen)
     except (BadInput, MemoryError):
         raise
     except Exception as error:
