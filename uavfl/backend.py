@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .algebra.batch import Batch
-from .util.arrays import Floats
+from .util.arrays import Floats, Indices
 from .util.messages import check_between, check_known, check_whole
 
 DEFAULT = "newton"
@@ -114,6 +114,8 @@ class Export:
     title: str
     batch: Batch
     start: Floats
+    served_by: Indices | None = None
+    """In a fleet or a schedule, the assignment that the batch's masks fix."""
 
 
 ExportedFiles = Mapping[str, str | Mapping[str, Floats]]

@@ -29,6 +29,11 @@ _WORDS = {
     "sight": "a line-of-sight model",
     "decode_order": "interference cancellation",
     "whole": "learning.whole",
+    "minimise": "objective.minimise",
+    "several_uavs": "uav.count",
+    "straight": "uav.max_step",
+    "separation": "uav.separation",
+    "scheduled": "learning.devices_per_round",
     "model": "a user's model",
 }
 

@@ -21,7 +21,7 @@ _KEYWORDS = (
     "unwind_protect unwind_protect_cleanup while"
 )
 _FUNCTIONS = {name: name for name in ("exp", "log", "log1p", "expm1", "sqrt")} | {"arctan": "atan"}
-CALLED = (*_FUNCTIONS.values(), "sum", "max", "ones", "horzcat", "isfield", "struct", "where", "Inf")
+CALLED = (*_FUNCTIONS.values(), "sum", "max", "ones", "horzcat", "cat", "isfield", "struct", "where", "Inf")
 """A variable of one of these names would hide the function."""
 _SIGNS = str.maketrans({"·": "*", "×": "x", "−": "-", "–": "-", "²": "^2", "≤": "<=", "≥": ">=", "‖": "|", "Σ": "sum"})
 

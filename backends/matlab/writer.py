@@ -7,7 +7,7 @@ from uavfl.algebra.axes import Axes
 from uavfl.algebra.batch import Batch
 from uavfl.algebra.expression import COUNT, Expression, Max, Unknown
 from uavfl.algebra.graph import walk
-from uavfl.algebra.problem import Problem
+from uavfl.algebra.problem import Problem, Variable
 from uavfl.backend import Export, ExportedFiles, too_large
 from uavfl.util.arrays import Floats
 from uavfl.util.errors import BadInput
@@ -17,6 +17,7 @@ from .syntax import Formula, Names, assignment, call, comment, formula
 
 MAX_UNKNOWNS, MAX_ROWS, MAX_CELLS = 2000, 10_000, 20_000
 MODEL, UNKNOWNS, DATA = "uavfl_model.m", "uavfl_unknowns.m", "uavfl_data.mat"
+_ASSIGNMENT = "served_by"
 
 _MODEL_HELP = """\
 %
@@ -58,7 +59,7 @@ def _fixed_scripts() -> dict[str, str]:
 
 def write(export: Export) -> ExportedFiles:
     batch, problem = export.batch, export.batch.problem.source
-    fields, unknowns = Names(), Names()
+    fields, unknowns = Names([_ASSIGNMENT]), Names()
     given = {node: fields.new(node.name) for node in dict.fromkeys([*COUNT.values(), *problem.parameters])}
     chosen = {unknown: unknowns.new(unknown.name) for unknown in problem.unknowns}
     epigraphs = {node: unknowns.new(_epigraph_name(node, problem)) for node in _maxima(problem)}
@@ -69,6 +70,7 @@ def write(export: Export) -> ExportedFiles:
     data: dict[str, Floats] = {name: batch.parameters[node.name][:, :, 0] for node, name in given.items()}
     values = batch.evaluate(list(starts), export.start)
     data |= {name: value[:, :, 0] for name, value in zip(starts.values(), values, strict=True)}
+    data |= {} if export.served_by is None else {_ASSIGNMENT: export.served_by.astype(float)}
     key = f"objective{problem.objective_kind.suffix}"
     scripts = {name: text.replace("objective_j", key) for name, text in _fixed_scripts().items()}
     scripts[MODEL] = _model(export, leaves, epigraphs)
@@ -106,15 +108,24 @@ def _model(export: Export, leaves: dict[Expression, str], epigraphs: dict[Max, s
         if limit.plain or not limit.ratio.varies:
             report += assignment(f"m.checks.{name}", formulas[limit.plain or limit.ratio])
     for name, variables in problem.fields.items():
-        columns = [
-            formulas[one.value] if one.value.axes == one.axes else formulas[one.value] * _ones(one.axes, leaves)
-            for one in variables
-        ]
         field = ".".join(Names().new(part) for part in name.split(".", 1))
-        report += assignment(f"m.plan.{field}", call("horzcat", *columns) if columns[1:] else columns[0])
+        report += assignment(f"m.plan.{field}", _field(variables, formulas, leaves))
+    if export.served_by is not None:
+        report += [f"m.plan.served_by = d.{_ASSIGNMENT};"]
     report += [f"m.quantities.{name} = {value.text};" for name, value in printer.named.items()]
     lines += ["", "%% For the report", "if isfield(d, 'report')", *(f"    {line}" for line in report), "end"]
     return _file([*lines, "end", *printer.local_functions])
+
+
+def _field(variables: list[Variable], formulas: dict[Expression, Formula], leaves: dict[Expression, str]) -> Formula:
+    """In the shape that a plan has. The UAVs of a fleet lie along its second dimension."""
+    by_uav: dict[int, list[Formula]] = {}
+    for one in variables:
+        value = formulas[one.value] if one.value.axes == one.axes else formulas[one.value] * _ones(one.axes, leaves)
+        by_uav.setdefault(one.uav, []).append(value * Formula(leaves[one.in_use]) if one.in_use else value)
+    groups = list(by_uav.values())
+    columns = groups[0] if len(groups) == 1 else [call("cat", 3, *its) if its[1:] else its[0] for its in groups]
+    return call("horzcat", *columns) if columns[1:] else columns[0]
 
 
 def _unknowns(

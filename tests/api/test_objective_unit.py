@@ -51,7 +51,7 @@ def test_the_summary_has_the_time_and_then_the_true_energy(scenario, result):
     energy, rows = result.outcome.energy, rows_of(result_summary(result, scenario))
     assert result.objective == pytest.approx(result.outcome.times.elapsed_s)
     assert rows["Time"] == f"{result.objective:.7g} s" and repr(result).endswith(f"{rows['Time']}>")
-    assert rows["Energy"] == f"{energy.training_j.sum() + energy.upload_j.sum():.7g} J"
+    assert rows["Total energy"] == f"{energy.training_j.sum() + energy.upload_j.sum():.7g} J"
     assert result.history.objective[-1] == pytest.approx(result.objective)
     with pytest.raises(AttributeError, match="not in joules"):
         _ = result.history.objective_j

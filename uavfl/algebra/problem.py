@@ -11,6 +11,14 @@ from .axes import Axes
 from .expression import Bound, Expression, Parameter, Select, Unknown
 from .graph import walk
 
+MARK = "@"
+"""In a fleet, the name of a variable, a part or a parameter of one UAV ends in this and the UAV's number."""
+
+
+def of_uav(name: str, number: int) -> str:
+    """UAVs count from 1. The number 0 gives the name as it is."""
+    return f"{name}{MARK}{number}" if number else name
+
 
 @dataclass(frozen=True, eq=False)
 class Limit:
@@ -68,6 +76,10 @@ class Variable:
     """Its best value given the others, which a solver reaches only to its tolerance. Results are evaluated there."""
     reads: tuple[Parameter, ...] = ()
     """The parameters that `exact` needs."""
+    uav: int = 0
+    """In a fleet, the UAV that it belongs to, from 1."""
+    in_use: Parameter | None = None
+    """A mask. Where that is 0 the variable has no effect, and is reported as 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +123,14 @@ class Problem:
         return {label.name: label.node for label in self.labels}
 
     @cached_property
+    def uav_count(self) -> int:
+        return max([1, *(variable.uav for variable in self.variables)])
+
+    def of_each_uav(self, name: str) -> list[Expression]:
+        """A named part, for each UAV. It repeats if they share it."""
+        return [self.named.get(of_uav(name, number)) or self.named[name] for number in range(1, self.uav_count + 1)]
+
+    @cached_property
     def fields(self) -> dict[str, list[Variable]]:
         """The reported variables, by their names in a result."""
         fields = defaultdict(list)
@@ -123,7 +143,10 @@ class Problem:
         roots = [self.objective, *(limit.ratio for limit in self.limits), *self.quantities.values()]
         roots += [limit.plain for limit in self.limits if limit.plain]
         roots += [
-            node for variable in self.variables for node in (variable.value, variable.per, *variable.reads) if node
+            node
+            for variable in self.variables
+            for node in (variable.value, variable.per, variable.in_use, *variable.reads)
+            if node
         ]
         for unknown in self.unknowns:
             roots += [bound.value for bound in (unknown.lower, unknown.upper) if bound]

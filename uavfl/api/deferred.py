@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..model.counts import Counts
+from ..model.assignments import Choices
 from ..results.result import Explanation
 from ..scenario.tables import Scenario
 from ..solving.driver import numerics
@@ -16,8 +16,7 @@ class Deferred:
 
     scenario: Scenario | None
     """As the user gave it. None on the way back from a worker, and once the explanation is known."""
-    counts: Counts | None
-    """The whole numbers that the solve chose."""
+    choices: Choices
     optimum: tuple[Floats, Floats] | None
     """The point and the multipliers. None if the scenario is infeasible."""
     known: Explanation | None = None
@@ -34,10 +33,10 @@ class Deferred:
             if self.optimum:
                 from ..analysis.explain.sensitivity import explain_optimum
 
-                return explain_optimum(scenario, self.counts, *self.optimum)
+                return explain_optimum(scenario, self.choices, *self.optimum)
             from ..analysis.explain.remedies import explain_conflict
 
-            return explain_conflict(scenario, self.counts)
+            return explain_conflict(scenario, self.choices)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.scenario and self.scenario.model:

@@ -29,6 +29,7 @@ def solve(
         "newton", "ipopt", "sca" or "slsqp". By default newton runs, and ipopt takes over if it cannot converge.
     start
         A plan, in any form that `verify` takes, to use as the only start: fmincon's x0. It need not be feasible.
+        In a fleet or a schedule, its assignment is kept.
     options
         The backend's own.
     certify
@@ -42,7 +43,7 @@ def solve(
         For an unknown backend or option, a start of the wrong shape, or a scenario too large for the backend
         or outside what `certify` covers.
     """
-    result = solve_any_status(scenario, backend, start, options, certify)
+    result = solve_any_status(scenario, backend, start, options, certify, watched=True)
     warn_of(result.checks)
     return raise_if_unsolved(result)
 
@@ -53,12 +54,14 @@ def solve_any_status(
     start: PlanSource | None = None,
     options: Options | None = None,
     certify: bool = False,
+    *,
+    watched: bool = False,
 ) -> Result:
     """As `solve`, for the package's own use: it gives any status, and no warnings."""
     check_solvable([scenario], backend, options)
     first = None if start is None else read_plan(start, scenario)
     if not certify:
-        return solve_chunk([scenario], backend, options, first, Deferred)[0]
+        return solve_chunk([scenario], backend, options, first, Deferred, watched=watched)[0]
     from ..analysis.certify.certificate import certified_result, check_certifiable  # Few solves need this import.
 
     check_certifiable(scenario)

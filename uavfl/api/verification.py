@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -13,12 +14,13 @@ from ..algebra.axes import Axes
 from ..algebra.batch import Batch
 from ..algebra.expression import Expression
 from ..backend import VIOLATION_TOLERANCE
+from ..model.assignments import rules, with_assignment
 from ..model.counts import counts_at, with_counts
 from ..model.formulation import formulate
 from ..model.parameters import ScenarioBatch
-from ..model.parts.zones import distances_from_zones
+from ..model.parts.zones import distances_from_zones, gaps_between_uavs
 from ..model.plan import Plan
-from ..model.plans import unpinned
+from ..model.plans import in_use, unpinned
 from ..model.starts import start_at
 from ..model.structure import sizes_of, structure_of
 from ..results.outcome import Outcome, plans_and_outcomes
@@ -116,6 +118,8 @@ class _Check(NamedTuple):
     limits: Floats | float
     axes: tuple[str, ...]
     scale: float | None = None
+    uav: int = 0
+    """In a fleet, the one that it concerns, from 1."""
 
 
 def verify(scenario: Scenario, plan: PlanSource) -> Verdict:
@@ -125,15 +129,16 @@ def verify(scenario: Scenario, plan: PlanSource) -> Verdict:
     """
     given = read_plan(plan, checked_scenario(scenario), whole=True)
     with numerics():
-        # The zones' constraints go through auxiliary points, so `_flight` measures those in metres instead.
+        # Zones and separation go through auxiliary points, so `_flight` measures those in metres instead.
         flown = _as_flown(scenario, given)
-        data, batch = unpinned(replace(flown, no_fly=()))
+        data, batch = unpinned(replace(flown, no_fly=(), uav=replace(flown.uav, separation=0.0)))
         point = start_at(given, data, batch)
         objective = batch.evaluate([batch.problem.source.objective], point)[0].item()
         [(_, _, outcome)] = plans_and_outcomes(data, batch, point, as_given=True)
         if not np.isfinite(objective + outcome.times.elapsed_s):
             raise BadInput("the plan has no finite energy or time; expected SI units, and the UAV clear of each device")
         checks = [*_bounds(given, scenario), *_limits(batch, point, scenario), *_flight(given, flown)]
+        checks += _assignment(given, scenario)
         violations = sorted(filter(None, (_violation(check, scenario) for check in checks)), key=lambda v: -v.excess)
     ours = solve_any_status(scenario)
     warn_of(ours.checks)
@@ -143,7 +148,7 @@ def verify(scenario: Scenario, plan: PlanSource) -> Verdict:
 
 def _as_flown(scenario: Scenario, plan: Plan) -> Scenario:
     """With whole numbers, the counts are those that the plan's η asks for, rounded up."""
-    learning = scenario.learning
+    learning, scenario = scenario.learning, with_assignment(scenario, plan.served_by)
     return with_counts(scenario, counts_at(learning, plan.eta)) if learning.whole and plan.eta else scenario
 
 
@@ -154,17 +159,19 @@ def _bounds(plan: Plan, scenario: Scenario) -> Iterator[_Check]:
         if plan.get(name) is None:
             continue
         values = np.reshape(plan.get(name), (*sizes.shape(columns[0].axes), len(columns)))
-        limited: dict[tuple[str, Side], dict[int, Expression]] = defaultdict(dict)
+        if plan.served_by is not None:
+            values = np.where(in_use(columns, plan.served_by, scenario), values, np.nan)
+        limited: dict[tuple[str, Side, int], dict[int, Expression]] = defaultdict(dict)
         for i, one in enumerate(columns):
             for side, bound in zip(get_args(Side), (one.upper, one.lower, one.fixed), strict=True):
                 if bound and (key := _stated_key(bound.key or name, scenario)):
-                    limited[key, side][i] = bound.value
-        for (key, side), bounds in limited.items():
+                    limited[key, side, one.uav][i] = bound.value
+        for (key, side, uav), bounds in limited.items():
             limits = np.concatenate(np.broadcast_arrays(*data.evaluate(list(bounds.values()))), axis=2)
             # A length that may be 0 is measured against the area.
             scale = scenario.area.side if columns[0].signed and key != "uav.altitude" else None
             axes = _along(columns[0].axes, key), "device", "coordinate"
-            yield _Check(key, side, values[:, :, list(bounds)], limits, axes, scale)
+            yield _Check(key, side, values[:, :, list(bounds)], limits, axes, scale, uav)
 
 
 def _stated_key(key: str, scenario: Scenario) -> str | None:
@@ -183,9 +190,24 @@ def _flight(plan: Plan, scenario: Scenario) -> Iterator[_Check]:
     uav = scenario.uav
     if zones := scenario.no_fly:
         clearances = np.array([uav.clearance(zone) for zone in zones])
-        yield _Check("no_fly", "floor", distances_from_zones(scenario, plan.uav_m), clearances, ("leg", "zone"))
+        each = zip(scenario.each_uav, plan.uav_m.reshape(uav.slots, -1, 3).swapaxes(0, 1), strict=True)
+        distances = np.array([distances_from_zones(*pair) for pair in each])
+        yield _Check("no_fly", "floor", distances, clearances, ("UAV", "leg", "zone"))
+    if uav.least_gap:
+        yield _Check("uav.separation", "floor", gaps_between_uavs(uav, plan.uav_m), uav.least_gap, ("leg", "pair"))
     if structure_of(scenario).rounds_dealt:
         yield _Check("learning.rounds", "floor", scenario.learning.rounds or 0, uav.slots, ())
+
+
+def _assignment(plan: Plan, scenario: Scenario) -> Iterator[_Check]:
+    for rule in () if plan.served_by is None else rules(scenario, plan.served_by):
+        yield _Check(
+            rule.key,
+            "pin" if rule.exact else "floor",
+            rule.values.astype(float),
+            np.asarray(rule.limits, float),
+            rule.axes,
+        )
 
 
 def _limits(batch: Batch, point: Floats, scenario: Scenario) -> Iterator[_Check]:
@@ -202,7 +224,11 @@ def _limits(batch: Batch, point: Floats, scenario: Scenario) -> Iterator[_Check]
     ratios = batch.evaluate([limit.plain or limit.ratio for limit in limits], point)
     for limit, ratio in zip(limits, ratios, strict=True):
         cap = _cap(limit.key, scenario)
-        yield _Check(limit.key, "cap", cap * ratio[:, :, 0], cap, (_along(limit.ratio.axes, limit.key), "device"))
+        # The constraints that the UAVs have in turn share a key.
+        same = [other for other in limits if other.key == limit.key]
+        uav = same.index(limit) + 1 if len(same) == scenario.uav.count > 1 else 0
+        axes = _along(limit.ratio.axes, limit.key), "device"
+        yield _Check(limit.key, "cap", cap * ratio[:, :, 0], cap, axes, uav=uav)
 
 
 def _cap(key: str, scenario: Scenario) -> Floats | float:
@@ -221,14 +247,16 @@ def _violation(check: _Check, scenario: Scenario) -> Violation | None:
     if not broken.any():
         return None
     worst = np.unravel_index(np.where(broken, excess, 0).argmax(), excess.shape)
-    places = (
+    places = [f"UAV {check.uav}"] * bool(check.uav) + [
         _place(axis, int(i), scenario) for axis, i, n in zip(check.axes, worst, excess.shape, strict=True) if n > 1
-    )
+    ]
     value, limit, most = (float(array[worst]) for array in (values, limits, excess))
     return Violation(check.key, check.side, value, limit, most, ", ".join(places), int(broken.sum()))
 
 
 def _place(axis: str, index: int, scenario: Scenario) -> str:
+    if axis == "pair":
+        return "UAVs {} and {}".format(*list(combinations(range(1, scenario.uav.count + 1), 2))[index])
     if axis == "coordinate":
         return "xyz"[index]
     return f"{axis} {scenario.devices.names[index] if axis == 'device' else index + 1}"

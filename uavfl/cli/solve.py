@@ -10,7 +10,7 @@ from ..results.errors import Unsolved
 from ..results.plan_files import read_plan
 from ..results.result import Result
 from ..results.summary import result_summary
-from ..results.timetable import timetable
+from ..results.timetable import flights, timetable
 from ..results.waypoint_files import SUFFIXES
 from ..scenario import load
 from .options import (
@@ -79,7 +79,7 @@ def _save(result: Result, path: str) -> None:
         result.save(path)
         if suffix == ".geojson" and result.site.centre_deg is None:
             warn(f"{path} cannot be placed on a map, as the site is in metres; give devices.latitude and longitude")
-        if timetable(result.site, result.plan, result.outcome).serve == "untimed":
+        if timetable(*flights(result.site, result.plan, result.outcome)[0]).serve == "untimed":
             warn(f"{path} may not be flyable, as this scenario gives the legs no time; give uav.max_speed")
 
 

@@ -45,16 +45,16 @@ def plan_checks(
         positions, (low, high) = data["devices.position"][:, :2], data.corners
         beyond = np.stack([positions.min(axis=0) < low, positions.max(axis=0) > high]) & (data["area.size"] > 0)
         for i in np.flatnonzero(beyond.any(axis=(0, 1))).tolist():
-            room = np.abs(plans[i].uav_m[:, None, :2] - data.corners[..., i]).min(axis=0)
+            room = np.abs(plans[i].uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
             if (beyond[..., i] & (room < _ON_EDGE * data["area.size"][i])).any():
                 checks[i].append(
                     "area.size holds the UAV at the area's edge while devices stand beyond it; "
                     "enlarge the area, move it with area.origin, or leave out [area]"
                 )
     # The constraints apply to actual values, so a negative deviation can be larger than the value that is wanted.
-    for key, field in ((one.deviation, one.field) for one in problem.variables if one.deviation and one.field):
+    for field, key in {one.field: one.deviation for one in problem.variables if one.deviation and one.field}.items():
         for i in np.flatnonzero(np.atleast_2d(data[key] < 0).any(axis=0)).tolist():
-            if count := int(np.count_nonzero(commands[i].get(field) <= 0)):
+            if count := int(np.count_nonzero((commands[i].get(field) <= 0) & (plans[i].get(field) > 0))):
                 checks[i].append(
                     f"{key} makes {count:,} command{'s' * (count > 1)} negative; "
                     "the hardware cannot go as low as the plan asks"

@@ -7,13 +7,15 @@ a round and the deadlines are in `parts.flight`, also for a UAV that never moves
 import inspect
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
+from typing import Self
 
 from ..algebra.axes import Axes
 from ..algebra.expression import Expression, Unknown
 from ..algebra.graph import walk
-from ..algebra.problem import Label, Limit, Problem, Variable
+from ..algebra.problem import Label, Limit, Problem, Variable, of_uav
 from ..util.errors import BadInput
-from ..util.objective import checked_kind
+from ..util.objective import ENERGY, ObjectiveKind, checked_kind
 from .parts.base import DEVICE, LEG, SLOT
 from .parts.declarations import part, undeclared, variable
 from .parts.flight import Flight
@@ -26,6 +28,8 @@ from .structure import Structure
 
 _FIRST_GROUPS = ("power", "cpu", "eta", "path", "altitude", "downlink_power")
 """Block descent takes them in this order, and then any others."""
+_OF_EACH_UAV = ("uav_x", "uav_y", "uav_z", "reported_speed", "propulsion_energy", "uav_energy")
+_KINDS = {None: ENERGY, "time": ObjectiveKind("time", "s"), "worst-device": ObjectiveKind("worst device's energy", "J")}
 
 
 class Model(Zones, Propulsion, Flight, Radio, Training, Path):
@@ -47,31 +51,37 @@ class Model(Zones, Propulsion, Flight, Radio, Training, Path):
 
     @part
     def uav_energy(self) -> Expression:
-        energies = [self.download_energy.sum(DEVICE)] if self.structure.download else []
+        energies = [self.sending_energy] if self.structure.download else []
         energies += [self.propulsion_energy] if self.structure.propulsion else []
         return sum(energies[1:], energies[0])
 
     @part
     def objective(self) -> Expression:
-        structure, total = self.structure, self.device_energy.sum(DEVICE)
+        structure = self.structure
+        if structure.minimise:
+            return self.elapsed if structure.minimise == "time" else self.device_energy.max(DEVICE)
+        total = self.device_energy.sum(DEVICE)
         if (structure.download or structure.propulsion) and structure.uav_weight != "none":
             weight = self.given("objective.uav_weight") if structure.uav_weight == "given" else None
-            total = total + (weight * self.uav_energy if weight else self.uav_energy)
+            total = sum((weight * uav.uav_energy if weight else uav.uav_energy for uav in self.uavs), total)
         if structure.time_weight:
             total = total + self.given("objective.time_weight") * self.elapsed
         return total
 
     def limits(self) -> Iterator[Limit]:
         """Every constraint that is not a plain bound on a variable."""
-        yield from self._path_limits()
+        for uav in self.uavs:
+            yield from uav._path_limits()
         yield from self._radio_limits()
         yield from self._time_and_speed_limits()
-        yield from self._propulsion_limits()
-        yield from self._zone_limits()
+        for uav in self.uavs:
+            yield from uav._propulsion_limits()
+            yield from uav._zone_limits()
+        yield from self._separation_limits()
         if self.structure.battery:
             yield Limit("devices.battery", self.device_energy / self.given("devices.battery"))
-        if self.structure.uav_battery:
-            yield Limit("uav.battery", self.uav_energy / self.given("uav.battery"))
+        for uav in self.uavs if self.structure.uav_battery else ():
+            yield Limit("uav.battery", uav.uav_energy / self.given("uav.battery"))
 
     def _reported(self) -> dict[str, Axes]:
         """The parts that results and the papers' methods read, each with the axes that a result has room for."""
@@ -86,6 +96,8 @@ class Model(Zones, Propulsion, Flight, Radio, Training, Path):
             names["reported_speed"] = LEG
         if structure.propulsion:
             names["propulsion_energy"] = Axes.NONE
+        if structure.several_uavs and (structure.propulsion or structure.download):
+            names["uav_energy"] = Axes.NONE
         if structure.hovering:
             names["leg_time"] = LEG
         if structure.download:
@@ -94,13 +106,22 @@ class Model(Zones, Propulsion, Flight, Radio, Training, Path):
 
     def problem(self) -> Problem:
         limits = tuple(self._checked_limits())
-        quantities = {name: self._checked_part(name, axes) for name, axes in self._reported().items()}
+        quantities = {
+            of_uav(name, model.number): model._checked_part(name, axes)
+            for name, axes in self._reported().items()
+            for model in (self.uavs if name in _OF_EACH_UAV else [self])
+        }
         problem = Problem(self.objective, limits, quantities)
         variables, groups = self._variables(problem)
         self._check_graph(problem, variables)
         described = tuple(self._labels()), self.structure._asdict(), variables, groups, frozenset(self._parameters)
         kind = checked_kind(self.objective_name, self.objective_unit, f"{type(self).__name__}.")
+        kind = _KINDS[self.structure.minimise] if kind == ENERGY else kind
         return Problem(self.objective, limits, quantities, *described, kind)
+
+    @property
+    def _models(self) -> list[Self]:
+        return [self, *self.uavs] if self.structure.several_uavs else [self]
 
     def _checked_limits(self) -> Iterator[Limit]:
         limits = self.limits()
@@ -123,18 +144,31 @@ class Model(Zones, Propulsion, Flight, Radio, Training, Path):
 
     def _variables(self, problem: Problem) -> tuple[tuple[Variable, ...], dict[str, tuple[Unknown, ...]]]:
         """Those that are declared and then any others, and the groups that they form."""
-        declared = {
+        in_classes = {
             name: member
             for kind in reversed(type(self).__mro__)
             for name, member in vars(kind).items()
             if isinstance(member, variable)
-        } | self._declared
-        variables = {name: one.in_model(self, name) for name, one in declared.items() if one.when(self.structure)}
+        }
+        # The columns of a field come in the order of the UAVs, and an exact value may follow from the UAVs' own.
+        declared = [
+            (model, name, one)
+            for each_uav, group in groupby(in_classes.items(), key=lambda item: item[1].each_uav)
+            for items in [list(group)]
+            for model in (self.uavs if each_uav else [self])
+            for name, one in items
+        ]
+        declared += [(model, name, one) for model in self._models for name, one in model._declared.items()]
+        variables = {
+            of_uav(name, model.number): one.in_model(model, name)
+            for model, name, one in declared
+            if one.when(self.structure)
+        }
         claimed = {one.unknown for one in variables.values()}
         others = [undeclared(unknown) for unknown in problem.unknowns if unknown not in claimed]
         groups: dict[str, tuple[Unknown, ...]] = dict.fromkeys(_FIRST_GROUPS, ())
-        for name, one in declared.items():
-            solved = variables[name].unknown if name in variables else None
+        for model, name, one in declared:
+            solved = found.unknown if (found := variables.get(of_uav(name, model.number))) else None
             for group in one.groups or [name] * bool(solved):
                 groups[group] = (*groups.get(group, ()), *filter(None, [solved]))
         groups |= {one.name: (one.unknown,) for one in others if one.unknown and not groups.get(one.name)}
@@ -157,9 +191,11 @@ class Model(Zones, Propulsion, Flight, Radio, Training, Path):
 
     def _labels(self) -> Iterator[Label]:
         """The name and docstring of each part that has been built."""
-        for name, node in vars(self).items():
-            if isinstance(definition := getattr(type(self), name, None), part) and isinstance(node, Expression):
-                yield Label(node, name, inspect.cleandoc(definition.__doc__ or ""))
+        for model in self._models:
+            for name, node in vars(model).items():
+                if isinstance(definition := getattr(type(self), name, None), part) and isinstance(node, Expression):
+                    yield Label(node, of_uav(name, model.number), inspect.cleandoc(definition.__doc__ or ""))
+        yield from (Label(node, name) for name, node in self._named.items())
 
 
 @lru_cache(maxsize=256)

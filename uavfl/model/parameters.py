@@ -11,14 +11,15 @@ import numpy as np
 from ..algebra.axes import Axes, Sizes
 from ..algebra.batch import Batch
 from ..algebra.expression import COUNT, Expression, Parameter, constant
-from ..algebra.problem import Problem
+from ..algebra.problem import MARK, Problem
 from ..algebra.smoothing import smooth
 from ..scenario.keys import CUSTOM
 from ..scenario.tables import Scenario
-from ..util.arrays import Floats
+from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
+from .assignments import any_assignment, masks
 from .counts import rounds_in_slots
-from .parts.zones import distances_from_zones
+from .parts.zones import distances_from_zones, terminal_gap
 from .rotor import least_power_speed
 from .structure import sizes_of
 
@@ -44,6 +45,23 @@ class ScenarioBatch:
     def corners(self) -> Floats:
         """The south-west and north-east corners of the area, or of the site, in the shape (2, 2, scenarios)."""
         return np.stack([self["area.origin"], self["area.origin"] + self["area.side"]])
+
+    @cached_property
+    def each_uav(self) -> list["ScenarioBatch"]:
+        """The batch of each UAV by itself, for whatever concerns only its flight."""
+        if self.scenarios[0].uav.count == 1:
+            return [self]
+        return [ScenarioBatch(its) for its in zip(*(one.each_uav for one in self.scenarios), strict=True)]
+
+    @cached_property
+    def served_by(self) -> Indices:
+        """In the shape (slots, devices, scenarios). Until an assignment is chosen, it is any that fits."""
+        first = self.scenarios[0]
+        if not first.has_assignment:
+            return np.ones(
+                (first.uav.slots, first.devices.count, 1), np.intp
+            )  # It only sets starts, so it may broadcast.
+        return np.stack([any_assignment(one) if one.served_by is None else one.served_by for one in self.scenarios], -1)
 
     def batch(self, problem: Problem) -> Batch:
         batch = self._posed(problem)
@@ -71,6 +89,8 @@ class ScenarioBatch:
     def array(self, node: Parameter, sizes: Sizes) -> Floats:
         """A parameter's values, in its full shape."""
         shape = sizes.shape(node.axes)
+        if node.name.startswith("served."):
+            return masks([node.name], self.served_by, self.scenarios[0])[node.name]
         if not node.name.startswith(CUSTOM):
             values = self._parameter(node.name)
             if values.size != shape[0] * shape[1] * len(self.scenarios):
@@ -89,13 +109,18 @@ class ScenarioBatch:
 
     def _parameter(self, name: str) -> Floats:
         """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
+        name, _, number = name.partition(MARK)
+        if number:
+            return self.each_uav[int(number) - 1]._parameter(name)
+        if name.startswith(("pairs.", "legs.pairs.")):
+            return np.array([_of_pair(one, name) for one in self.scenarios]).T
         path, _, part = name.rpartition(".")
         if part in ("x", "y", "z") and path in _POINTS:
             points = self.pinned_path() if path == "uav.path" else self[path]
             return np.ascontiguousarray(points[..., "xyz".index(part), :])
         if path.startswith("no_fly.") and part == "intrusion":
-            number, paths = int(path.removeprefix("no_fly.")), self.pinned_path().transpose(2, 0, 1)
-            nearest = [distances_from_zones(*pair)[:, number].min() for pair in zip(self.scenarios, paths, strict=True)]
+            zone, paths = int(path.removeprefix("no_fly.")), self.pinned_path().transpose(2, 0, 1)
+            nearest = [distances_from_zones(*pair)[:, zone].min() for pair in zip(self.scenarios, paths, strict=True)]
             return np.asarray(np.maximum(2 - nearest / self._parameter(f"{path}.clearance"), 0.5))
         if path.startswith("no_fly."):
             return np.array([_of_zone(one, int(path.removeprefix("no_fly.")), part) for one in self.scenarios])
@@ -121,6 +146,17 @@ class ScenarioBatch:
 def _of_zone(scenario: Scenario, number: int, part: str) -> float:
     zone = scenario.no_fly[number]
     return scenario.uav.clearance(zone) if part == "clearance" else zone.centre["xy".index(part)]
+
+
+def _of_pair(scenario: Scenario, name: str) -> Floats | float:
+    """A coordinate of the gap between two UAVs' starts or ends, or the mask of the leg on which that gap counts."""
+    one, other, key, *axis = name.removeprefix("legs.").split(".")[1:]
+    gap = terminal_gap(scenario.uav, key, int(one) - 1, int(other) - 1)
+    if axis:
+        return 0.0 if gap is None else float(gap["xyz".index(axis[0])])
+    mask = np.zeros(sizes_of(scenario).shape(Axes.LEG)[0])
+    mask[0 if key == "start" else -1] = gap is not None
+    return mask
 
 
 def _each(value: Callable[[Scenario], Any]) -> Callable[[ScenarioBatch], Floats]:
@@ -175,14 +211,11 @@ def _decoded_last(data: ScenarioBatch) -> Floats:
 _DERIVED: dict[str, Callable[[ScenarioBatch], Floats]] = {
     "legs.from_start": _end_leg("start", 0),
     "legs.to_end": _end_leg("end", -1),
-    "radio.sharers": lambda data: np.full(
-        len(data.scenarios), data.scenarios[0].devices.count ** (data.scenarios[0].radio.access == "shared")
-    ),
     "slots.rounds": _each(lambda one: rounds_in_slots(round(one.learning.rounds or 0), one.uav.slots)),
     "uav.loiter_speed": _each(_loiter_speed),
     "uav.least_pace": _each(lambda one: 1 / (one.uav.max_speed or np.inf)),
     "uav.speed_costs": _each(
-        lambda one: bool(one.propulsion and (one.objective.uav_weight or one.uav.battery or one.model))
+        lambda one: bool(one.propulsion and (one.objective.counts_uav or one.uav.battery or one.model))
     ),
     "area.far_corner.x": lambda data: data.corners[1, 0],
     "area.far_corner.y": lambda data: data.corners[1, 1],

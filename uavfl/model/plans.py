@@ -11,9 +11,10 @@ from ..algebra.axes import Axes, Sizes
 from ..algebra.batch import Batch
 from ..algebra.problem import Variable
 from ..scenario.tables import Scenario
-from ..util.arrays import Floats
+from ..util.arrays import Flags, Floats, Indices
 from ..util.errors import BadInput
 from ..util.matfiles import readable
+from .assignments import masks
 from .formulation import formulate
 from .parameters import ScenarioBatch
 from .plan import CUSTOM_PREFIX, Plan
@@ -21,9 +22,10 @@ from .structure import sizes_of, structure_of
 
 
 def shape_in_plan(field: str, columns: Sequence[Variable], sizes: Sizes) -> tuple[int, ...]:
-    """A length for each axis, and for the columns if there are several. `Plan.custom` drops every length of 1."""
-    axes = columns[0].axes
-    shape = tuple(sizes.shape(axes)[i] for i in axes.dimensions) + (len(columns),) * (len(columns) > 1)
+    """A length for each axis, and for the UAVs and the columns if there are several. `Plan.custom` drops each 1."""
+    axes, uavs = columns[0].axes, columns[-1].uav or 1
+    shape = tuple(sizes.shape(axes)[i] for i in axes.dimensions)
+    shape += tuple(length for length in (uavs, len(columns) // uavs) if length > 1)
     return tuple(n for n in shape if n != 1) if field.startswith(CUSTOM_PREFIX) else shape
 
 
@@ -39,18 +41,30 @@ def plans_and_commands(
     data: ScenarioBatch, batch: Batch, values: Mapping[Variable, Floats]
 ) -> tuple[list[Plan], list[Plan]]:
     """For each member: the plan, and what to ask of the hardware in order to get it."""
-    actual, asked = {}, {}
+    actual: dict[str, Any] = {}
+    asked = {}
     for field, columns in batch.problem.source.fields.items():
         shape, first = (batch.members, *shape_in_plan(field, columns, batch.sizes)), columns[0]
-        actual[field] = np.stack([by_member(values[one], first.axes, batch) for one in columns], axis=-1).reshape(shape)
+        actual[field] = _stacked(columns, values, 0, batch).reshape(shape)
         if first.deviation:
-            asked[field] = by_member(values[first] + data[first.deviation], first.axes, batch).reshape(shape)
+            asked[field] = _stacked(columns, values, data[first.deviation], batch).reshape(shape)
+    if data.scenarios[0].has_assignment:
+        actual["served_by"] = data.served_by.transpose(2, 0, 1).copy()
     return _plans(actual), _plans(
         {field: asked[field] if field in asked else its.copy() for field, its in actual.items()}
     )
 
 
-def _plans(arrays: Mapping[str, Floats]) -> list[Plan]:
+def _stacked(columns: list[Variable], values: Mapping[Variable, Floats], added: Floats | int, batch: Batch) -> Floats:
+    stacked = []
+    for one in columns:
+        value = values[one] + added if one.deviation else values[one]
+        value = value * batch.parameters[one.in_use.name] if one.in_use else value
+        stacked.append(by_member(value, columns[0].axes, batch))
+    return np.stack(stacked, axis=-1)
+
+
+def _plans(arrays: Mapping[str, Any]) -> list[Plan]:
     rows = {field: its.tolist() if its.ndim == 1 else its for field, its in arrays.items()}
     own = {field.removeprefix(CUSTOM_PREFIX): its for field, its in rows.items() if field.startswith(CUSTOM_PREFIX)}
     if own:
@@ -68,7 +82,7 @@ def unpinned(scenario: Scenario) -> tuple[ScenarioBatch, Batch]:
         devices=replace(scenario.devices, min_cpu=none, min_power=none),
     )
     data = ScenarioBatch([free])
-    batch = data.batch(formulate(structure_of(free)._replace(path_pinned=False)))
+    batch = data.batch(formulate(structure_of(free)._replace(path_pinned=False, straight=())))
     everywhere = np.full((batch.unknowns.size, 1), np.inf)
     batch.bounds = -everywhere, everywhere
     return data, batch
@@ -82,25 +96,51 @@ def checked_plan(given: Plan | Mapping[str, Any], scenario: Scenario, *, whole: 
     data = vars(given) if isinstance(given, Plan) else given
     if not (isinstance(data, Mapping) and isinstance(custom := data.get("custom") or {}, Mapping)):
         raise BadInput("plan: expected an object")
-    data, checked = {**data, **{CUSTOM_PREFIX + name: its for name, its in custom.items()}}, {}
+    data, checked = {**data, **{CUSTOM_PREFIX + name: its for name, its in custom.items()}}, dict[str, Any]()
     structure = structure_of(scenario)
     if structure.hovering and data.get("leg_s") is None and data.get("round_s") is not None:
         raise BadInput(
             f"the plan has round_s and no leg_s, so it is for a UAV that serves in flight, but that of {scenario.name} "
             'hovers; set uav.serve = "flying", or solve again'
         )
+    served_by = _checked_assignment(data.get("served_by"), scenario)
+    if scenario.has_assignment:
+        checked["served_by"] = served_by
     for field, columns in formulate(structure).fields.items():
         shape, values = shape_in_plan(field, columns, sizes_of(scenario)), data.get(field)
         if values is None and not shape and (fixed := columns[0].fixed):
             [values] = ScenarioBatch([scenario]).evaluate([fixed.value])
         if values is not None:
-            checked[field] = _checked(values, shape, columns[0], f"plan.{field}", scenario.name)
+            numbers = _numbers(values, shape, f"plan.{field}", scenario.name)
+            checked[field] = _checked(numbers, columns, in_use(columns, served_by, scenario), f"plan.{field}")
         elif not columns[0].default and (whole or not field.startswith(CUSTOM_PREFIX)):
             raise BadInput(f"plan.{field} is missing; expected the shape {shape} for {scenario.name}")
     return Plan.of(checked)
 
 
-def _checked(given: Any, shape: tuple[int, ...], variable: Variable, place: str, scenario: str) -> Floats | float:
+def in_use(columns: Sequence[Variable], served_by: Indices, scenario: Scenario) -> Flags:
+    """Which of a field's values have any effect, in the shape (slots, devices, columns)."""
+    shape = sizes_of(scenario).shape(columns[0].axes)
+    found = masks([one.in_use.name for one in columns if one.in_use], served_by[..., None], scenario)
+    used = (found[one.in_use.name][..., 0] > 0 if one.in_use else True for one in columns)
+    return np.stack([np.broadcast_to(its, shape) for its in used], axis=-1)
+
+
+def _checked_assignment(given: Any, scenario: Scenario) -> Indices:
+    """It may break the scenario's rules, as long as the model can be evaluated for it."""
+    shape, count = (scenario.uav.slots, scenario.devices.count), scenario.uav.count
+    if given is None and not scenario.has_assignment:
+        return np.broadcast_to(np.intp(1), shape)
+    if given is None:
+        raise BadInput(f"plan.served_by is missing; expected the shape {shape} for {scenario.name}")
+    values, least = _numbers(given, shape, "plan.served_by", scenario.name), 0 if scenario.schedule else 1
+    if not np.isin(values, range(least, count + 1)).all():
+        reason = "0 for a device that sits out" if scenario.schedule else "no 0, as every device takes part"
+        raise BadInput(f"plan.served_by: expected UAVs from 1 to {count} for {scenario.name}, and {reason}")
+    return values.astype(np.intp)
+
+
+def _numbers(given: Any, shape: tuple[int, ...], place: str, scenario: str) -> Floats:
     readable(given)
     try:
         values = np.array(given, dtype=float)
@@ -109,8 +149,13 @@ def _checked(given: Any, shape: tuple[int, ...], variable: Variable, place: str,
     # MATLAB drops or adds axes of length 1 freely.
     if [n for n in values.shape if n != 1] != [n for n in shape if n != 1]:
         raise BadInput(f"{place}: expected the shape {shape} for {scenario}, got {values.shape}")
-    if not np.isfinite(values).all() or not (variable.signed or values.min() > 0):
+    return values.reshape(shape)
+
+
+def _checked(values: Floats, columns: Sequence[Variable], used: Flags, place: str) -> Floats | float:
+    variable, values = columns[0], np.where(used.reshape(values.shape), values, 0)
+    if not np.isfinite(values).all() or not (variable.signed or (values.ravel()[used.ravel()] > 0).all()):
         raise BadInput(f"{place}: expected finite{' positive' * (not variable.signed)} numbers")
     if variable.to_solver and not (variable.to_solver(values) > 0).all():
-        raise BadInput(f"{place}: expected a number between 0 and 1, got {given}")
-    return values.reshape(shape) if shape else values.item()
+        raise BadInput(f"{place}: expected a number between 0 and 1, got {values}")
+    return values if values.shape else values.item()

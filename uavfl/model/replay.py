@@ -63,9 +63,15 @@ def _replay(scenarios: list[Scenario], planned: Batch, point: Floats, cuts: int)
     values = planned.evaluate([one.value for one in variables], point)
     plan = {one.name: its for one, its in zip(variables, values, strict=True)}
     slots = scenarios[0].uav.slots
-    xyz = np.concatenate([np.broadcast_to(plan[f"uav_{axis}"], (slots, 1, len(scenarios))) for axis in "xyz"], axis=1)
+    waypoints = planned.problem.source.fields["uav_m"]
+    xyz = np.concatenate([np.broadcast_to(plan[one.name], (slots, 1, len(scenarios))) for one in waypoints], axis=1)
     fine = [
-        replace(one, uav=_sampled(one.uav, xyz[..., i], plan["round_time"][:, 0, i], cuts), no_fly=())
+        replace(
+            one,
+            uav=_sampled(one.uav, xyz[..., i], plan["round_time"][:, 0, i], cuts),
+            no_fly=(),
+            served_by=None if one.served_by is None else one.served_by.repeat(cuts, axis=0),
+        )
         for i, one in enumerate(scenarios)
     ]
     problem = formulate(structure_of(fine[0]))
@@ -90,11 +96,10 @@ def _replay(scenarios: list[Scenario], planned: Batch, point: Floats, cuts: int)
     }
     [busy] = batch.evaluate([problem.quantities["busy_time"]], start_with(given, data, batch))
     given["round_time"] = np.maximum(given["round_time"], busy)
-    names = [
-        name for name in ("elapsed", "download_energy", "propulsion_energy", *_OF_DEVICES) if name in problem.quantities
-    ]
+    of_uavs = [name for name in problem.quantities if name.startswith("propulsion_energy")]
+    names = [name for name in ("elapsed", "download_energy", *of_uavs, *_OF_DEVICES) if name in problem.quantities]
     found = batch.evaluate([problem.quantities[name] for name in names], start_with(given, data, batch))
-    width = {name: 1 if name in ("elapsed", "propulsion_energy") else scenarios[0].devices.count for name in names}
+    width = {name: 1 if name in ("elapsed", *of_uavs) else scenarios[0].devices.count for name in names}
     totals = {name: width[name] * its.mean(axis=(0, 1)) for name, its in zip(names, found, strict=True)}
     elapsed = totals.pop("elapsed")
     return np.array([elapsed, sum(totals.values()), sum(totals.get(name, 0) for name in _OF_DEVICES)])
@@ -104,11 +109,11 @@ def _sampled(uav: Uav, waypoints: Floats, round_s: Floats, cuts: int) -> Uav:
     """Pinned to where it is in the middle of each short slot. It flies each leg at a steady speed."""
     short = np.repeat(round_s / cuts, cuts)
     moments = short.cumsum() - short / 2
-    first = (*uav.start, uav.start_height) if uav.start else waypoints[0]
-    last = (*uav.end, uav.end_height) if uav.end else waypoints[-1]
+    first = np.ravel(uav.starts or (*uav.start, uav.start_height)) if uav.start else waypoints[0]
+    last = np.ravel(uav.ends or (*uav.end, uav.end_height)) if uav.end else waypoints[-1]
     passed = np.concatenate([[0], moments[cuts // 2 :: cuts], [short.sum()]])
     path = np.column_stack([np.interp(moments, passed, along) for along in np.vstack([first, waypoints, last]).T])
-    return replace(uav, slots=len(path), path=path)
+    return replace(uav, slots=len(path), path=path.reshape(len(path), -1, 3) if uav.count > 1 else path, separation=0)
 
 
 def _custom(problem: Problem, data: ScenarioBatch, sizes: Sizes) -> list[tuple[str, Axes, Floats]]:

@@ -1,10 +1,13 @@
 """Complete starting points, from waypoints alone or from a user's plan."""
 
+import math
+from itertools import combinations
+
 import numpy as np
 
 from ..algebra.batch import Batch
 from ..algebra.expression import Expression, Parameter, Unknown
-from ..algebra.problem import Variable
+from ..algebra.problem import MARK, Variable
 from ..util.arrays import Floats
 from .parameters import ScenarioBatch
 from .parts.base import axes_of
@@ -16,16 +19,25 @@ SCATTERED_PAIRS = 4
 
 
 def start_on(path: Floats, data: ScenarioBatch, batch: Batch) -> Floats:
-    """Each variable at its declared start, for waypoints of the shape (slots, 3, members)."""
+    """Each variable at its declared start, for waypoints of the shape (slots, 3 × UAVs, members)."""
+    paths = np.split(path, path.shape[1] // 3, axis=1)
+    if "uav.least_gap" in batch.parameters:
+        # A little more than the gap, since two UAVs at one place have no direction in which to part.
+        for one, other in combinations(range(len(paths)), 2):
+            x, y = paths[one][:, 0], paths[one][:, 1]
+            paths[other] = _outside(paths[other], x, y, 1.05 * batch.parameters["uav.least_gap"][0, 0], other)
     for zone in (f"no_fly.{number}" for number in range(len(data.scenarios[0].no_fly))):
         if f"{zone}.x" in batch.parameters:  # A pinned path has no use for it.
-            path = _outside(path, *(batch.parameters[f"{zone}.{part}"][0, 0] for part in ("x", "y", "clearance")))
-    return _Start(data, batch, {f"uav_{axis}": path[:, i, None] for i, axis in enumerate("xyz")}).completed()
+            x, y, radius = (batch.parameters[f"{zone}.{part}"][0, 0] for part in ("x", "y", "clearance"))
+            paths = [_outside(one, x, y, radius) for one in paths]
+    columns = np.concatenate(paths, axis=1)[:, :, None].swapaxes(0, 1)
+    names = (variable.name for variable in batch.problem.source.fields["uav_m"])
+    return _Start(data, batch, dict(zip(names, columns, strict=True))).completed()
 
 
-def _outside(path: Floats, x: Floats, y: Floats, radius: Floats) -> Floats:
-    """With the waypoints in a circle moved to its edge. One at the very centre goes east."""
-    east, north = path[:, 0] - x + 1e-9, path[:, 1] - y
+def _outside(path: Floats, x: Floats, y: Floats, radius: Floats, bearing: float = 0) -> Floats:
+    """With the waypoints in a circle moved to its edge. One at the very centre takes the bearing, in radians."""
+    east, north = path[:, 0] - x + 1e-9 * math.cos(bearing), path[:, 1] - y + 1e-9 * math.sin(bearing)
     stretch = np.maximum(radius / np.hypot(east, north), 1)
     return np.stack([x + east * stretch, y + north * stretch, path[:, 2]], axis=1)
 
@@ -81,10 +93,12 @@ class _Start:
         return self._point
 
     def _read(self, name: str) -> Floats:
-        if name in self._batch.parameters:
-            return self._batch.parameters[name]
-        if node := self._batch.problem.source.named.get(name):
-            return self._value(node)
+        """What one UAV does not have of its own, it shares with the others."""
+        for key in (name, name.partition(MARK)[0]):
+            if key in self._batch.parameters:
+                return self._batch.parameters[key]
+            if node := self._batch.problem.source.named.get(key):
+                return self._value(node)
         assert self._data, f"{name} is not among the keys that the variable reads"
         return self._data.array(Parameter(name, axes_of(name)), self._batch.sizes)
 
@@ -101,6 +115,8 @@ class _Start:
         value = self._given.get(variable.name)
         if value is None:
             value = np.asarray(((self._with_defaults and variable.default) or variable.start)(self._read))
+        elif variable.in_use:
+            value = np.where(value > 0, value, variable.start(self._read))
         value = value * self._value(variable.per) if variable.per else value
         block, lower, upper = self._blocks[unknown]
         seen = self._batch.to_solver(unknown, variable.to_solver(value) if variable.to_solver else value, self._point)

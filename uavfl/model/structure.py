@@ -15,6 +15,7 @@ Freedom = Literal["capped", "ranged", "partly pinned", "pinned"]
 """Of a value that every device has: a cap alone, floors too, some devices fixed, or all."""
 
 _BENIGN = {"convex": True, "certifiable": True, "one_start": True}
+_ASSIGNED = "leaves a choice of who is served, for which there is no proof"
 _FREEDOMS = ("capped", "ranged", "partly pinned", "pinned")
 
 
@@ -107,12 +108,29 @@ class Structure(NamedTuple):
         one_start=True,
         advice="leaves a choice among whole counts; give the counts, or pin learning.eta",
     )
+    minimise: Literal["time", "worst-device"] | None = option("objective.minimise", convex=True, certifiable=True)
+    """None for the energy."""
+    several_uavs: int = option("uav.count", convex=True, advice=_ASSIGNED)
+    """Their number, or 0 for a lone UAV."""
+    straight: tuple[int, ...] = option("uav.max_step", **_BENIGN)
+    """In a fleet whose path is not pinned, the UAVs that only a straight line takes to their ends."""
+    separation: bool = option("uav.separation", advice="leaves a choice of sides")
+    scheduled: bool = option("learning.devices_per_round", convex=True, advice=_ASSIGNED)
     model: type | None = option("a model of your own", advice="is not known to be convex once the waypoints are fixed")
 
     @property
     def nearness_can_hurt(self) -> bool:
         """On a shared band, a near device that cannot lower its power drowns the others."""
         return self.access == "shared" and self.power != "capped"
+
+    @property
+    def has_assignment(self) -> bool:
+        return bool(self.several_uavs) or self.scheduled
+
+    @property
+    def waits_for_uavs(self) -> bool:
+        """Whether each UAV's round has phases of its own, and the slot's round is the longest of them."""
+        return bool(self.several_uavs) and self.access != "fdma"
 
     @property
     def counts_given(self) -> bool:
@@ -165,13 +183,15 @@ def sizes_of(scenario: Scenario) -> Sizes:
 
 def structure_of(scenario: Scenario) -> Structure:
     uav, learning, devices = scenario.uav, scenario.learning, scenario.devices
-    radio, uav_weight, alone = scenario.radio, scenario.objective.uav_weight, devices.count == 1
+    radio, objective, alone = scenario.radio, scenario.objective, devices.count == uav.count == 1
+    straight = tuple(number for number, one in enumerate(uav.each, 1) if _has_no_slack(one))
+    path_pinned = uav.path is not None or len(straight) == uav.count
     return Structure(
         several_slots=uav.slots > 1,
         # A lone device hears no interference, and the shared band's form would lose digits at a high SNR.
         access="tdma" if alone else radio.access,
         free_space=radio.path_loss_exponent == 2,
-        path_pinned=uav.path is not None or _has_no_slack(uav),
+        path_pinned=path_pinned,
         altitude_pinned=uav.path is not None or uav.altitude is None or uav.altitude[0] == uav.altitude[1],
         unconfined=scenario.area.size is None,
         step_limit=uav.max_step is not None,
@@ -197,7 +217,7 @@ def structure_of(scenario: Scenario) -> Structure:
         loiter=uav.loiter_radius > 0 and scenario.propulsion is not None,
         no_fly=len(scenario.no_fly),
         uav_battery=uav.battery is not None,
-        uav_weight="full" if uav_weight == 1 else "given" if uav_weight else "none",
+        uav_weight="none" if not objective.counts_uav else "full" if objective.uav_weight == 1 else "given",
         sight=radio.sight is not None,
         fading=radio.fading_margin != 1,
         free_shares=radio.free_shares and not alone,
@@ -206,6 +226,11 @@ def structure_of(scenario: Scenario) -> Structure:
         if radio.cancellation and not alone
         else None,
         whole=learning.whole,
+        minimise=None if objective.minimise == "energy" else objective.minimise,
+        several_uavs=uav.count if uav.count > 1 else 0,
+        straight=() if path_pinned else straight,
+        separation=uav.least_gap > 0,
+        scheduled=scenario.schedule is not None,
         model=scenario.model,
     )
 

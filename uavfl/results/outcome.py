@@ -1,5 +1,6 @@
 """What a plan leads to, read off the model's named quantities."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import repeat
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from ..algebra.axes import Axes
 from ..algebra.batch import Batch
+from ..algebra.problem import of_uav
 from ..model.parameters import ScenarioBatch
 from ..model.plan import Plan
 from ..model.plans import by_member, plans_and_commands
@@ -36,6 +38,15 @@ class Energy:
     """The time weight times the elapsed time."""
     custom_j: float
     """What a user's model adds to the objective."""
+    total_j: float = math.nan
+    """All that the devices and the UAVs spend, with no weights and no cost of time."""
+    by_uav_j: Floats | None = field(default=None, metadata=records.OPTIONAL)
+    """In a fleet, what each UAV spends on its downloads and its flight."""
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.total_j):
+            total = sum(spent.sum() for spent in (*self.by_device.values(), self.download_j)) + self.propulsion_j
+            object.__setattr__(self, "total_j", float(total))
 
     @property
     def by_device(self) -> dict[str, Floats]:
@@ -63,7 +74,7 @@ class Times:
     training_s: Floats
     """One entry per device."""
     upload_s: Floats
-    """Shape (slots, devices)."""
+    """Shape (slots, devices). It is 0 where a device sits out."""
     download_s: Floats | None
 
 
@@ -78,7 +89,10 @@ class Outcome:
     uplink_sinr: Floats
     """Shape (slots, devices)."""
     speed_m_s: Floats
-    """On each leg, from the start, between waypoints and to the end: its straight length in 3-D over its time."""
+    """On each leg, from the start, between waypoints and to the end: its straight length in 3-D over its time.
+
+    In a fleet it has a column for each UAV.
+    """
     hover_rounds: Floats | None = field(default=None, metadata=records.OPTIONAL)
     """If the UAV hovers, the rounds at each waypoint."""
     ground_speed_m_s: Floats | None = field(default=None, metadata=records.OPTIONAL)
@@ -94,7 +108,7 @@ class Outcome:
     def totals(self) -> Totals:
         energy = self.energy
         devices = float(sum(spent.sum() for spent in energy.by_device.values()))
-        return Totals(self.times.elapsed_s, devices + float(energy.download_j.sum()) + energy.propulsion_j, devices)
+        return Totals(self.times.elapsed_s, energy.total_j, devices)
 
 
 def plans_and_outcomes(
@@ -108,8 +122,8 @@ def plans_and_outcomes(
     quantities, reported = dict(problem.quantities), [one for one in problem.variables if one.field]
     if "leg_time" in quantities:
         quantities["hover_rounds"] = problem.named["rounds_per_slot"]
-    if "leg_flown" in problem.named:
-        quantities |= {name: problem.named[name] for name in ("leg_flown", "leg_time")}
+    if flown := {name: node for name, node in problem.named.items() if name.startswith("leg_flown")}:
+        quantities |= flown | {"leg_time": problem.named["leg_time"]}
     found = batch.evaluate(
         [*(one.value for one in reported), *quantities.values()], point if as_given else exact(point, batch)
     )
@@ -121,24 +135,38 @@ def plans_and_outcomes(
             return by_member(np.zeros((1, 1, 1)), axes, batch)
         return by_member(values[name], axes | quantities[name].axes, batch)
 
-    link, elapsed, propulsion = Axes.SLOT | Axes.DEVICE, read("elapsed"), read("propulsion_energy")
+    def of_uavs(name: str, axes: Axes = Axes.NONE) -> Floats:
+        """With a last axis for the UAVs of a fleet."""
+        numbers = range(1, problem.uav_count + 1)
+        return np.stack([read(of_uav(name, i), axes) for i in numbers], axis=-1) if numbers[1:] else read(name, axes)
+
+    served = data.served_by.transpose(2, 0, 1) > 0 if data.scenarios[0].schedule else None
+
+    def of_links(name: str) -> Floats:
+        found = read(name, Axes.SLOT | Axes.DEVICE)
+        return found if served is None else found * served
+
+    elapsed, propulsion = read("elapsed"), of_uavs("propulsion_energy").reshape(batch.members, -1).sum(axis=1)
     by_device = [read(name, Axes.DEVICE) for name in _BY_DEVICE]
+    by_device = by_device if served is None else [spent * served.any(axis=1) for spent in by_device]
     is_energy = problem.objective_kind == ENERGY
     weight = np.where(is_energy, data["objective.uav_weight"], 1.0)
     time_cost = elapsed * data["objective.time_weight"] * is_energy
-    known = np.sum(by_device[:-1], axis=(0, 2)) + weight * (by_device[-1].sum(axis=1) + propulsion) + time_cost
+    on_devices, on_uavs = np.sum(by_device[:-1], axis=(0, 2)), by_device[-1].sum(axis=1) + propulsion
+    known = on_devices + weight * on_uavs + time_cost
     custom = read("objective") - known if is_energy else np.zeros_like(known)
     custom[np.abs(custom) < 1e-12 * known] = 0
-    energies = map(Energy, *by_device, *(totals.tolist() for totals in (propulsion, weight, time_cost, custom)))
-    phases = read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE), read("upload_time", link)
+    totals = (its.tolist() for its in (propulsion, weight, time_cost, custom, on_devices + on_uavs))
+    energies = map(Energy, *by_device, *totals, of_uavs("uav_energy") if problem.uav_count > 1 else repeat(None))
+    phases = read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE), of_links("upload_time")
     times = map(
-        Times, elapsed.tolist(), *phases, read("download_time", link) if "download_time" in values else repeat(None)
+        Times, elapsed.tolist(), *phases, of_links("download_time") if "download_time" in values else repeat(None)
     )
     counts = read("rounds").tolist(), read("local_iterations").tolist()
     flight = (
-        read("reported_speed", Axes.LEG),
+        of_uavs("reported_speed", Axes.LEG),
         read("hover_rounds", Axes.SLOT) if "hover_rounds" in values else repeat(None),
-        read("leg_flown", Axes.LEG) / read("leg_time", Axes.LEG) if "leg_flown" in values else repeat(None),
+        (of_uavs("leg_flown", Axes.LEG).T / read("leg_time", Axes.LEG).T).T if flown else repeat(None),
     )
-    outcomes = map(Outcome, *counts, energies, times, np.expm1(read("uplink_efficiency", link)), *flight)
+    outcomes = map(Outcome, *counts, energies, times, np.expm1(of_links("uplink_efficiency")), *flight)
     return list(zip(*plans_and_commands(data, batch, dict(zip(reported, found, strict=False))), outcomes, strict=True))

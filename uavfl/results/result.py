@@ -41,7 +41,7 @@ class Convergence:
     objective: Floats = field(metadata=records.IN_UNIT)
     violation: Floats
     uav_m: Floats | None = field(default=None, metadata=records.UNSAVED)
-    """The waypoints, of the shape (lines, slots, 3). Only for a small problem, with a `start` or a method for study."""
+    """The waypoints, of the shape (lines, slots, 3 × UAVs). Only for a small problem with a `start`, or for study."""
     unit: str = field(default=ENERGY.unit, metadata=records.UNSAVED)
 
     @property
@@ -49,6 +49,35 @@ class Convergence:
         if self.unit != ENERGY.unit:
             raise AttributeError(f'this objective is in "{self.unit}", not in joules; read history.objective')
         return self.objective
+
+
+@dataclass(frozen=True, eq=False)
+class SearchReport:
+    """How the assignment was chosen: who is served by which UAV in each slot."""
+
+    method: str
+    """That of `search.method`, or "given" if the assignment came with the start."""
+    assignments: int
+    """How many were tried."""
+    exhaustive: bool
+    """Whether those were all that the scenario allows."""
+    solves: int
+    budget: int
+    interrupted: bool
+    time_s: Floats
+    objective: Floats = field(metadata=records.IN_UNIT)
+    """Each plan that was the best so far, and when it was found."""
+
+    @property
+    def text(self) -> str:
+        if self.method == "given":
+            return "for the given assignment"
+        tried = counted(self.assignments, "assignment")
+        if self.exhaustive:
+            return f"best of all {tried}" if self.assignments > 1 else "for the only possible assignment"
+        if self.interrupted:
+            return f"best of {tried}, when the search was interrupted"
+        return f"best of {tried} tried" + f" by the method {self.method}" * (self.method != "full")
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +133,8 @@ class Result:
     """A sentence for each value that was used as given, but looks like a slip."""
     flown: Totals | None = field(default=None, metadata=records.OPTIONAL, kw_only=True)
     """If the UAV serves in flight: what the plan takes with the UAV where it really is."""
+    search: SearchReport | None = field(default=None, metadata=records.OPTIONAL, kw_only=True)
+    """With a fleet or a schedule."""
     explain: Callable[[], Explanation] = field(default=Explanation(), metadata=records.UNSAVED, kw_only=True)
     """Gives the explanation. The first call computes it."""
 

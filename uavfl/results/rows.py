@@ -7,12 +7,13 @@ import numpy as np
 from ..model.plan import Plan
 from ..model.replay import Totals
 from ..scenario.checks import MOST_CHECKS
-from ..util.arrays import Floats
+from ..util.arrays import Flags, Floats
 from ..util.objective import ENERGY, ObjectiveKind
+from ..util.text import counted
 from ..util.units import Dimension, format_quantity
 from .outcome import Outcome
 from .site import Site
-from .timetable import Timetable, timetable
+from .timetable import Timetable, flights, timetable
 
 Row = tuple[str, str]
 _SAME_PLACE_M = 1.0
@@ -35,15 +36,33 @@ def objective_rows(kind: ObjectiveKind, objective: float, outcome: Outcome) -> I
         yield kind.title, kind.text(objective)
         total = sum(energy.in_objective.values())
     is_weighted = energy.time_cost_j or energy.custom_j or energy.uav_weight != 1
-    yield "Objective" if is_weighted else "Energy", ENERGY.text(total)
+    yield "Objective" if is_weighted else "Energy" if kind == ENERGY else "Total energy", ENERGY.text(total)
     for name, amount in energy.in_objective.items():
         yield f"  {name}", f"{format_quantity(amount, 'energy')} ({amount / total:.1%})"
     if energy.uav_weight != 1:
         spent = format_quantity(float(energy.download_j.sum()) + energy.propulsion_j, "energy")
         yield "UAV's energy", f"{spent}, counted with the weight {energy.uav_weight:g}"
+    if is_weighted:
+        yield "Total energy", f"{ENERGY.text(energy.total_j)}, with no weights or costs"
 
 
 def flight_rows(site: Site, plan: Plan, outcome: Outcome) -> Iterator[Row]:
+    each, by_uav = flights(site, plan, outcome), outcome.energy.by_uav_j
+    for number, flight in enumerate(each, 1):
+        yield from _flight_rows(f"UAV {number}" if each[1:] else "UAV", *flight)
+        if plan.served_by is not None:
+            yield "  serves", _served(plan.served_by == number)
+        if by_uav is not None and by_uav.any():
+            yield "  spends", format_quantity(float(by_uav[number - 1]), "energy")
+
+
+def _served(own: Flags) -> str:
+    counts, devices = own.sum(axis=1), counted(int(own.any(axis=0).sum()), "device")
+    at_once = from_to(str(counts.min()), str(counts.max()))
+    return devices if len(own) == 1 else f"{devices}, {at_once} in each slot"
+
+
+def _flight_rows(name: str, site: Site, plan: Plan, outcome: Outcome) -> Iterator[Row]:
     path, degrees, ground = plan.uav_m, site.degrees(plan.uav_m), site.ground_m
     if degrees is None:
         first, last = (f"({x:.1f}, {y:.1f}) m" for x, y, _ in path[[0, -1]])
@@ -51,9 +70,9 @@ def flight_rows(site: Site, plan: Plan, outcome: Outcome) -> Iterator[Row]:
         first, last = (f"latitude {north:.6f}, longitude {east:.6f}" for north, east in degrees[[0, -1]])
     length = float(np.linalg.norm(np.diff(path[:, :2], axis=0), axis=1).sum())
     if length == 0 or (plan.leg_s is not None and np.ptp(path[:, :2], axis=0).max() < _SAME_PLACE_M):
-        yield "UAV position", first
+        yield f"{name} position", first
     else:
-        yield "UAV path", f"{first} to {last}, {format_quantity(length, 'length')} along {len(path)} waypoints"
+        yield f"{name} path", f"{first} to {last}, {format_quantity(length, 'length')} along {len(path)} waypoints"
     yield (
         "  altitude",
         span(path[:, 2], "length")
@@ -67,8 +86,8 @@ def flight_rows(site: Site, plan: Plan, outcome: Outcome) -> Iterator[Row]:
     if site.loiter_radius_m and site.loiter_speed_m_s:
         speed, radius = format_quantity(site.loiter_speed_m_s, "speed"), format_quantity(site.loiter_radius_m, "length")
         yield "  circling", f"at {speed} within {radius}, when there is time to spare"
-    if plan.downlink_power_w is not None:
-        yield "  power per link", span(plan.downlink_power_w, "power")
+    if plan.downlink_power_w is not None and plan.downlink_power_w.any():
+        yield "  power per link", span(in_use(plan.downlink_power_w), "power")
 
 
 def _hovering_rows(table: Timetable, outcome: Outcome) -> Iterator[Row]:
@@ -97,6 +116,11 @@ def flown_rows(flown: Totals | None, outcome: Outcome) -> Iterator[Row]:
         yield "  all energy", beside(flown.energy_j, planned.energy_j, "energy")
         if flown.devices_j != flown.energy_j:
             yield "  devices' energy", beside(flown.devices_j, planned.devices_j, "energy")
+
+
+def in_use(values: Floats) -> Floats:
+    """Without the zeros of the links that are idle."""
+    return np.asarray(values[values != 0])
 
 
 def span(values: Floats, dimension: Dimension) -> str:

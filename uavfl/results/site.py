@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class Site:
     loiter_radius_m: float | None = field(default=None, metadata=records.OPTIONAL)
     loiter_speed_m_s: float | None = field(default=None, metadata=records.OPTIONAL)
     """At which the UAV circles a waypoint."""
+    starts_m: Floats | None = field(default=None, metadata=records.OPTIONAL)
+    ends_m: Floats | None = field(default=None, metadata=records.OPTIONAL)
+    """In a fleet, a row of x, y and height for each UAV. The fields for one start and one end are the first UAV's."""
 
     @classmethod
     def of(cls, scenario: Scenario) -> Site:
@@ -54,7 +57,18 @@ class Site:
             end_height_m=uav.end_height if uav.serve and uav.end else None,
             loiter_radius_m=uav.loiter_radius if craft and uav.loiter_radius else None,
             loiter_speed_m_s=least_power_speed(craft, uav.top_speed) if craft and uav.loiter_radius else None,
+            starts_m=np.array(uav.starts) if uav.starts else None,
+            ends_m=np.array(uav.ends) if uav.ends else None,
         )
+
+    def of_uav(self, index: int) -> Site:
+        """With the start and the end of one UAV of a fleet, which counts from 0 here."""
+        own: dict[str, Any] = {}
+        for key, points in (("start", self.starts_m), ("end", self.ends_m)):
+            if points is not None:
+                x, y, height = points[index].tolist()
+                own |= {f"{key}_m": (x, y), f"{key}_height_m": height if self.serve else None}
+        return replace(self, starts_m=None, ends_m=None, **own)
 
     @property
     def zones(self) -> list[list[float]]:
@@ -62,4 +76,6 @@ class Site:
 
     def degrees(self, points: Floats) -> Floats | None:
         """The latitude and longitude of each point, on a site that was given in degrees."""
-        return None if self.centre_deg is None else to_degrees(Place(*self.centre_deg), points)
+        if self.centre_deg is None:
+            return None
+        return to_degrees(Place(*self.centre_deg), points.reshape(-1, points.shape[-1])).reshape(*points.shape[:-1], 2)

@@ -1,5 +1,6 @@
 """Where the UAV is, and when."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,26 @@ class Timetable(NamedTuple):
         return np.asarray(np.linalg.norm(np.diff(self.points_m, axis=0), axis=1))
 
 
+def flights(site: Site, plan: Plan, outcome: Outcome) -> list[tuple[Site, Plan, Outcome]]:
+    """For each UAV: the site, the plan and the outcome, with only its own ends, waypoints, speeds and power."""
+    if plan.uav_m.ndim == 2:
+        return [(site, plan, outcome)]
+
+    def own(values: Floats | None, index: int) -> Floats | None:
+        return None if values is None else values.reshape(-1, plan.uav_m.shape[1])[:, index]
+
+    return [
+        (
+            site.of_uav(i),
+            replace(plan, uav_m=plan.uav_m[:, i], downlink_power_w=own(plan.downlink_power_w, i)),
+            replace(outcome, speed_m_s=own(outcome.speed_m_s, i), ground_speed_m_s=own(outcome.ground_speed_m_s, i)),  # type: ignore[arg-type]
+        )
+        for i in range(plan.uav_m.shape[1])
+    ]
+
+
 def timetable(site: Site, plan: Plan, outcome: Outcome) -> Timetable:
-    """Unless it hovers, the UAV passes each waypoint in the middle of its slot."""
+    """For one of the `flights`. Unless it hovers, the UAV passes each waypoint in the middle of its slot."""
     waypoints, rounds = plan.uav_m, outcome.slot_rounds
     slot_s = rounds * outcome.times.round_s
     first = _terminal(site.start_m, site.start_height_m, waypoints[0])

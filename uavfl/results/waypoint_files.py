@@ -1,6 +1,7 @@
 """A plan's timetable as CSV or GeoJSON."""
 
 import json
+from collections.abc import Iterator
 from itertools import groupby, pairwise
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..model.plan import Plan
 from ..util.arrays import Floats
 from .outcome import Outcome
 from .site import Site
-from .timetable import timetable
+from .timetable import flights, timetable
 
 SUFFIXES = (".csv", ".geojson")
 _DEGREE_DIGITS = 8
@@ -23,13 +24,24 @@ _LONGEST_LINE_M = 500
 
 def as_csv(site: Site, plan: Plan, outcome: Outcome) -> str:
     """No cell holds a user's text, so none needs quotes, or a guard against a spreadsheet's formulas."""
-    rows = _rows(site, plan, outcome)
+    rows = [row for _, its in _flights(site, plan, outcome) for row in its]
     lines = [list(rows[0]), *(map(_cell, row.values()) for row in rows)]
     return "".join(",".join(line) + "\n" for line in lines)
 
 
 def _cell(value: str | float | None) -> str:
-    return np.format_float_positional(value, trim="-") if isinstance(value, float) else value or ""
+    return np.format_float_positional(value, trim="-") if isinstance(value, float) else str(value or "")
+
+
+def _flights(site: Site, plan: Plan, outcome: Outcome) -> Iterator[tuple[Floats, list[dict[str, Any]]]]:
+    """Each UAV's points and rows. With an assignment, a row names its UAV, and the devices served there, from 1."""
+    for number, flight in enumerate(flights(site, plan, outcome), 1):
+        rows = _rows(*flight)
+        if plan.served_by is not None:
+            devices = [" ".join(map(str, np.flatnonzero(slot == number) + 1)) for slot in plan.served_by]
+            devices = [""] * (site.start_m is not None) + devices + [""] * (site.end_m is not None)
+            rows = [{"uav": number, **row, "devices": its} for row, its in zip(rows, devices, strict=True)]
+        yield timetable(*flight).points_m[:, :2], rows
 
 
 def as_geojson(site: Site, plan: Plan, outcome: Outcome) -> str:
@@ -37,13 +49,14 @@ def as_geojson(site: Site, plan: Plan, outcome: Outcome) -> str:
 
     A third coordinate would be a height above the ellipsoid, which we do not know, so heights are properties.
     """
-    points, located = timetable(site, plan, outcome).points_m[:, :2], site.centre_deg is not None
+    located = site.centre_deg is not None
     features: list[tuple[dict[str, Any], dict[str, Any] | None]] = []
-    for row in _rows(site, plan, outcome):
-        place = {"type": "Point", "coordinates": [row["longitude"], row["latitude"]]} if located else None
-        features.append(({"kind": row["point"].split()[0], **row}, place))
-    if located and len(points) > 1:
-        features.append(({"kind": "route"}, _route(site, points)))
+    for points, rows in _flights(site, plan, outcome):
+        for row in rows:
+            place = {"type": "Point", "coordinates": [row["longitude"], row["latitude"]]} if located else None
+            features.append(({"kind": row["point"].split()[0], **row}, place))
+        if located and len(points) > 1:
+            features.append(({"kind": "route"} | {key: row[key] for key in row.keys() & {"uav"}}, _route(site, points)))
     for x, y, radius in site.zones:
         centre = {name: float(its[0]) for name, its in _place(site, np.array([[x, y]])).items()}
         features.append(

@@ -5,13 +5,14 @@ from dataclasses import fields
 
 from ..util.errors import BadInput
 from .devices import assemble_devices, per_device
+from .fleets import assemble_schedule, refuse_meaningless_fleet, sampling_factor
 from .flight import assemble_propulsion, assemble_uav, refuse_unflyable_heights
 from .inputs import HEIGHTS, Inputs
 from .keys import KEYS, check_combination
 from .missions import refuse_unflyable_mission
 from .radio import assemble_radio
 from .site import assemble_site
-from .tables import Deadline, Learning, Objective, Scenario
+from .tables import Deadline, Learning, Objective, Scenario, Search
 
 
 def assemble(inputs: Inputs) -> Scenario:
@@ -21,20 +22,25 @@ def assemble(inputs: Inputs) -> Scenario:
     check_combination(frozenset((inputs.values.keys() - replaced) | columns))
     get, given = inputs.get, per_device(inputs)
     site = assemble_site(inputs, given)
+    uav, count = assemble_uav(inputs, site), len(site.devices)
+    schedule = assemble_schedule(inputs, uav.slots, count)
     scenario = Scenario(
         name=get("name") or "scenario",
         area=site.area,
-        uav=assemble_uav(inputs, site),
+        uav=uav,
         radio=assemble_radio(inputs),
-        learning=_learning(inputs),
+        learning=_learning(inputs, sampling_factor(inputs, schedule, count)),
         deadline=Deadline(total=get("deadline.total"), round=get("deadline.round")),
-        objective=Objective(time_weight=get("objective.time_weight"), uav_weight=get("objective.uav_weight")),
+        objective=Objective(get("objective.time_weight"), get("objective.uav_weight"), get("objective.minimise")),
         devices=assemble_devices(inputs, given, site.devices),
         propulsion=assemble_propulsion(inputs),
         custom={name.partition(".")[2]: value for name, value in inputs.values.items() if name not in KEYS},
         model=inputs.model,
         no_fly=site.zones,
+        schedule=schedule,
+        search=Search(get("search.method"), get("search.budget"), get("search.seed")),
     )
+    refuse_meaningless_fleet(inputs, scenario)
     refuse_unflyable_heights(inputs, scenario.uav, site)
     refuse_unflyable_mission(inputs, scenario)
     _refuse_without_minimum(inputs, scenario)
@@ -42,7 +48,7 @@ def assemble(inputs: Inputs) -> Scenario:
     return scenario
 
 
-def _learning(inputs: Inputs) -> Learning:
+def _learning(inputs: Inputs, more_rounds: float) -> Learning:
     values = {field.name: inputs.get(f"learning.{field.name}") for field in fields(Learning)}
     accuracy, smoothness, convexity, step = (
         inputs.get(f"learning.{name}") for name in ("accuracy", "smoothness", "convexity", "step")
@@ -51,6 +57,7 @@ def _learning(inputs: Inputs) -> Learning:
         if convexity > smoothness:
             raise BadInput("learning.convexity is above learning.smoothness; no loss function has that")
         values["round_factor"] = 2 * (smoothness / convexity) ** 2 / step * math.log(1 / accuracy)  # Dang & Shin (12)
+    values["round_factor"] *= more_rounds
     if values["whole"] and values["rounds"]:
         values |= {name: float(math.ceil(values[name])) for name in ("rounds", "local_iterations")}
     return Learning(**values)
@@ -59,8 +66,10 @@ def _learning(inputs: Inputs) -> Learning:
 def _refuse_without_minimum(inputs: Inputs, scenario: Scenario) -> None:
     if scenario.deadline.total or scenario.deadline.round or scenario.objective.time_weight:
         return
+    if scenario.objective.minimise == "time":
+        return
     uav, devices = scenario.uav, scenario.devices
-    if scenario.propulsion and (scenario.objective.uav_weight or uav.battery):
+    if scenario.propulsion and (scenario.objective.counts_uav or uav.battery):
         return
     # With circuit power, too slow an upload costs more, not less.
     floors = (("min_cpu", devices.min_cpu), ("min_power", devices.min_power + devices.circuit_power))

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from ..util.errors import CheckWarning
+from .fleets import fleet_checks
 from .inputs import HEIGHTS, Inputs
 from .slips import FAR_M, STEEP_M, lone_zero, spread_if_degrees
 from .tables import Radio, Scenario
@@ -35,6 +36,8 @@ def input_checks(scenario: Scenario) -> Iterator[str]:
         yield _above_the_uav(scenario)
     if inputs:
         yield from _stated_checks(scenario, inputs)
+        if devices.uav is not None or scenario.objective.minimise != "energy":
+            yield from fleet_checks(scenario, inputs)
 
 
 def warn_of(checks: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 from ..util.units import ROUNDING
+from .fleets import own_uavs
 from .inputs import Inputs
 from .keys import COLUMNS, KEYS
 from .tables import Devices
@@ -21,9 +22,10 @@ def assemble_devices(inputs: Inputs, given: dict[str, Floats], positions: Floats
         "min_cpu": _floor(inputs, given, "cpu", "Hz"),
         "min_power": _floor(inputs, given, "power", "W"),
     }
+    own = own_uavs(inputs, arrays.pop("uav").astype(float))
     for array in arrays.values():
         array.flags.writeable = False
-    return Devices(names=_names(inputs, count), **arrays)
+    return Devices(names=_names(inputs, count), uav=own, **arrays)
 
 
 def per_device(inputs: Inputs) -> dict[str, Floats]:

@@ -10,18 +10,23 @@ from ..util.errors import BadInput
 from ..util.units import ROUNDING
 from .inputs import Inputs
 from .site import Site, stated_heights
-from .tables import Area, Propulsion, Uav
+from .tables import Area, Point, Propulsion, Uav
 
 
 def assemble_uav(inputs: Inputs, site: Site) -> Uav:
     altitude = _altitude(inputs)
-    path = _pinned_path(inputs, site, altitude)
+    path, count = _pinned_path(inputs, site, altitude), inputs.get("uav.count")
+    if count > 1 and path is not None:
+        raise BadInput(
+            f"{inputs.pinning_key} would put all {count} UAVs of uav.count in one place; remove one of the two keys"
+        )
+    starts, ends = (_terminals(site, key, count) for key in ("uav.start", "uav.end"))
     return Uav(
         slots=(inputs.get("uav.slots") or 1) if path is None else len(path),
         altitude=altitude,
         path=path,
-        start=_terminal(site, "uav.start"),
-        end=_terminal(site, "uav.end"),
+        start=starts[0][:2] if starts else None,
+        end=ends[0][:2] if ends else None,
         max_step=inputs.get("uav.max_step"),
         max_power=inputs.get("uav.max_power"),
         power_deviation=inputs.get("uav.power_deviation"),
@@ -29,15 +34,14 @@ def assemble_uav(inputs: Inputs, site: Site) -> Uav:
         battery=inputs.get("uav.battery"),
         serve=inputs.get("uav.serve") if inputs.get("uav.max_speed") or inputs.get("propulsion.model") else None,
         loiter_radius=inputs.get("uav.loiter_radius"),
-        start_height=_height(site, "uav.start"),
-        end_height=_height(site, "uav.end"),
+        start_height=starts[0][2] if starts else 0.0,
+        end_height=ends[0][2] if ends else 0.0,
+        count=count,
+        separation=inputs.get("uav.separation"),
+        starts=starts if count > 1 else (),
+        ends=ends if count > 1 else (),
         reserve=inputs.get("uav.reserve"),
     )
-
-
-def _height(site: Site, key: str) -> float:
-    """A point without a height is on the ground."""
-    return float(site.points[key][0, 2:].sum()) if key in site.points else 0.0
 
 
 def assemble_propulsion(inputs: Inputs) -> Propulsion | None:
@@ -57,7 +61,11 @@ def refuse_unflyable_heights(inputs: Inputs, uav: Uav, site: Site) -> None:
     if uav.path is not None:
         key, verb, met = inputs.pinning_key, "is", _on_path(uav.path, positions)
     else:
-        key, verb, met = "uav.altitude", "could be", _within_reach(uav, site.area, positions)
+        key, verb, met = (
+            "uav.altitude",
+            "could be",
+            np.any([_within_reach(one, site.area, positions) for one in uav.each], axis=0),
+        )
     if met.any():
         index = int(met.argmax())
         raise BadInput(
@@ -110,12 +118,17 @@ def _pinned_path(inputs: Inputs, site: Site, altitude: tuple[float, float] | Non
     return path
 
 
-def _terminal(site: Site, key: str) -> tuple[float, float] | None:
+def _terminals(site: Site, key: str, count: int) -> tuple[Point, ...]:
+    """A point for each UAV, or none. One without a height is on the ground."""
     if key not in site.points:
-        return None
-    point = site.points[key]
-    _keep_in_area(site.area, key, point)
-    return float(point[0, 0]), float(point[0, 1])
+        return ()
+    points = site.points[key]
+    if len(points) not in (1, count):
+        raise BadInput(
+            f"{key}: expected one point, or one for each UAV, but got {len(points)} with uav.count = {count}"
+        )
+    _keep_in_area(site.area, key, points)
+    return tuple((x, y, sum(height, 0.0)) for x, y, *height in points.tolist()) * (count // len(points))
 
 
 def _keep_in_area(area: Area, key: str, points: Floats) -> None:

@@ -12,6 +12,7 @@ from ..util.units import Dimension
 MAX_DEVICES = 1_000_000
 MAX_SLOTS = 10_000
 MAX_ZONES = 20
+MAX_UAVS = 10
 # Far beyond anything physical, yet products of a few such values neither overflow nor vanish.
 _SMALLEST, _LARGEST = 1e-100, 1e100
 
@@ -47,8 +48,8 @@ _LONGITUDE = Range(-180.0, 360.0, "a longitude from -180 to 180 degrees, or from
 _ELEVATION = Range(-500.0, 9000.0, "a height above the sea from -500 to 9000 m")
 
 
-def _up_to(most: int) -> Range:
-    return Range(1, most, f"a whole number from 1 to {most:,}")
+def _up_to(most: int, least: int = 1) -> Range:
+    return Range(least, most, f"a whole number from {least} to {most:,}")
 
 
 class Key(NamedTuple):
@@ -71,6 +72,7 @@ class Key(NamedTuple):
 _FREE_COUNTS = ("learning.local_factor", "learning.round_factor", "learning.eta", "learning.accuracy")
 _CRAFT = ("propulsion.model",)
 _TIMED = ("uav.max_speed", "propulsion.model")
+_SCHEDULED = ("learning.devices_per_round",)
 _BY_SAMPLES = ("devices.samples", "devices.cycles_per_sample")
 _LISTED_PLACES = ("devices.file", "devices.x", "devices.y", "devices.latitude")
 _NOT_BY_X_AND_Y = ("devices.count", "devices.latitude")
@@ -83,6 +85,8 @@ ENVIRONMENTS = {
     "high-rise": (27.23, 0.08, 2.3, 34),
 }
 """Al-Hourani et al.'s values of those keys, with the losses in dB."""
+METHODS = ("full", "alternate", "nearest-uav", "round-robin", "random-schedule")
+"""Of choosing an assignment: our own search, and the baselines."""
 CUSTOM = "custom"
 """The table of numbers for a user's own model. Its keys are free."""
 
@@ -93,6 +97,8 @@ KEYS = {key.name: key for key in (
     Key("area.origin", "length", _ANY, "point 2-D", needs=("area.size",)),
     Key("area.ground", "length", _ANY),
 
+    Key("uav.count", range=_up_to(MAX_UAVS), kind="whole", default=1),
+    Key("uav.separation", "length", _NOT_NEGATIVE, default=0.0, needs=("uav.count",)),
     Key("uav.altitude", "length", kind="span", required=True, unless=("uav.position", "uav.path")),
     Key("uav.slots", range=_up_to(MAX_SLOTS), kind="whole"),
     Key("uav.start", "length", _ANY, "point", needs=("uav.max_step", *_TIMED)),
@@ -153,11 +159,19 @@ KEYS = {key.name: key for key in (
     Key("learning.step", needs=("learning.accuracy",)),
     Key("learning.overhead_energy", "energy", _NOT_NEGATIVE, default=0.0),
     Key("learning.overhead_time", "time", _NOT_NEGATIVE, default=0.0),
+    Key("learning.devices_per_round", range=_up_to(MAX_DEVICES), kind="whole"),
+    Key("learning.min_slots", range=_up_to(MAX_SLOTS, 0), kind="whole", needs=_SCHEDULED),
+    Key("learning.sampling_penalty", range=_NOT_NEGATIVE, default=1.0, needs=_SCHEDULED, excludes=("learning.rounds",)),
 
     Key("deadline.total", "time"),
     Key("deadline.round", "time"),
+    Key("objective.minimise", kind="choice", choices=("energy", "time", "worst-device"), default="energy"),
     Key("objective.time_weight", "power", _NOT_NEGATIVE, default=0.0),
     Key("objective.uav_weight", range=_NOT_NEGATIVE, default=1.0, needs=("propulsion.model", "learning.download")),
+
+    Key("search.method", kind="choice", choices=METHODS, default="full"),
+    Key("search.budget", range=_up_to(10**9), kind="whole"),
+    Key("search.seed", range=_NOT_NEGATIVE, kind="whole", default=0),
 
     Key("devices.file", kind="path"),
     Key("devices.columns", kind="columns"),
@@ -187,6 +201,7 @@ KEYS = {key.name: key for key in (
     Key("devices.battery", "energy", per_device=True, default=math.inf),
     Key("devices.circuit_power", "power", _NOT_NEGATIVE, per_device=True, default=0.0),
     Key("devices.decode_order", range=_ANY, per_device=True, default=math.inf, needs=("radio.cancellation",)),
+    Key("devices.uav", range=_up_to(MAX_UAVS, 0), kind="whole", per_device=True, default=0.0),
     Key("devices.cpu_deviation", "frequency", _ANY, per_device=True, default=0.0),
     Key("devices.power_deviation", "power", _ANY, per_device=True, default=0.0),
 )}

@@ -21,7 +21,8 @@ def refuse_unflyable_mission(inputs: Inputs, scenario: Scenario) -> None:
             f"uav.loiter_radius: expected 0, or at least {TIGHTEST_CIRCLE_M:g} m, got {uav.loiter_radius:.9g} m; "
             "turns cost nothing in the model, which is far from true of a tighter circle"
         )
-    for key, height in (("uav.start", uav.start_height), ("uav.end", uav.end_height)):
+    heights = [pair for one in uav.each for pair in (("uav.start", one.start_height), ("uav.end", one.end_height))]
+    for key, height in heights:
         if height < 0:
             raise BadInput(f"{key}: expected a height of 0 or more above the take-off level, got {height:.9g} m")
         if height and uav.serve is None:
@@ -32,10 +33,12 @@ def refuse_unflyable_mission(inputs: Inputs, scenario: Scenario) -> None:
     _refuse_misplaced_zones(scenario)
     if uav.serve == "hovering" and uav.has_legs:
         _refuse_empty_slots(scenario)
-        if uav.max_speed is None and not (scenario.objective.uav_weight or uav.battery):
+        if uav.max_speed is None and not (scenario.objective.counts_uav or uav.battery):
+            minimise = scenario.objective.minimise
+            cause = "objective.uav_weight is 0" if minimise == "energy" else f'objective.minimise is "{minimise}"'
             raise BadInput(
-                "objective.uav_weight is 0 and nothing limits the UAV's speed or energy, so its legs would take no "
-                "time; give uav.max_speed or uav.battery"
+                f"{cause} and nothing limits the UAV's speed or energy, so its legs would take no time; give "
+                "uav.max_speed or uav.battery"
             )
 
 
@@ -47,7 +50,7 @@ def _refuse_misplaced_zones(scenario: Scenario) -> None:
         if gap - zone.radius > max(FAR_M, 2 * area.side):
             raise on_other_map(f"no_fly: entry {number}: the centre", gap, area)
         clearance = uav.clearance(zone)
-        for key, point in (("uav.start", uav.start), ("uav.end", uav.end)):
+        for key, point in (pair for one in uav.each for pair in (("uav.start", one.start), ("uav.end", one.end))):
             if point and (distance := math.dist(point, zone.centre)) < clearance * (1 - ROUNDING):
                 raise BadInput(
                     f"{key} is {distance:,.6g} m from the centre of no_fly entry {number}; expected at least "

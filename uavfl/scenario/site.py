@@ -72,7 +72,7 @@ def stated_heights(inputs: Inputs, heights: Floats) -> Floats:
 
 
 def _in_metres(key: str, value: Any, centre: Place | None) -> Floats:
-    points = list(value) if key == "uav.path" else [value]
+    points = list(value) if isinstance(value[0], tuple | list) else [value]
     if any(isinstance(point, Place) != bool(centre) for point in points):
         raise BadInput(
             f"{key}: the devices are given in degrees, so expected a point such as "
@@ -83,5 +83,4 @@ def _in_metres(key: str, value: Any, centre: Place | None) -> Floats:
     if centre is None:
         return np.array(points)
     latitude, longitude, altitude = np.array(points, float).T
-    rows = np.column_stack([to_metres(centre, latitude, longitude), altitude])
-    return rows[:, :2] if points[0].altitude is None else rows
+    return np.column_stack([to_metres(centre, latitude, longitude), np.nan_to_num(altitude)])

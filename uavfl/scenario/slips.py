@@ -109,13 +109,14 @@ def _refuse_other_map(scenario: Scenario, inputs: Inputs, spread: float) -> None
     area, uav, positions = scenario.area, scenario.uav, scenario.devices.position[:, :2]
     reach = max(FAR_M, _APART * spread)
     if area.centre or not area.size:
-        for key, point in (("uav.start", uav.start), ("uav.end", uav.end), (inputs.pinning_key, uav.path)):
+        terminals = ("uav.start", uav.starts or uav.start), ("uav.end", uav.ends or uav.end)
+        for key, point in (*terminals, (inputs.pinning_key, uav.path)):
             if point is None:
                 continue
             points = np.array(point, ndmin=2)[:, :2]
             index = int(np.hypot(*(points - positions[0]).T).argmax())
             if (gap := float(np.hypot(*(positions - points[index]).T).min())) > reach:
-                entry = f": entry {index + 1}" * (key == "uav.path")
+                entry = f": entry {index + 1}" * (key == "uav.path" or len(set(map(tuple, points))) > 1)
                 raise on_other_map(f"{key}{entry}", gap, area)
     if area.size and (gap := float(area.distance_to(positions).min())) > max(reach, area.size):
         corner = 'origin = ["{:.0f} m", "{:.0f} m"]'.format(*np.floor(positions.min(axis=0)))

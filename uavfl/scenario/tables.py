@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
 
-from ..util.arrays import Floats
+from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
 from ..util.units import ROUNDING
 from .geography import Place
@@ -16,6 +16,7 @@ from .inputs import Inputs
 from .readers.mat_scenarios import write_scenario
 
 Access = Literal["shared", "tdma", "fdma"]
+Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,10 @@ class Uav:
     altitude: tuple[float, float] | None
     """Lowest and highest, equal for one height. None only if `path` is given."""
     path: Floats | None
-    """Fixed waypoints, shape (slots, 3). The file's `position` is repeated for every slot."""
+    """Fixed waypoints, in the shape of `Plan.uav_m`. The file's `position` is repeated for every slot."""
     start: tuple[float, float] | None
     end: tuple[float, float] | None
+    """In a fleet, these and their heights are the first UAV's. `each` gives those of the others."""
     max_step: float | None
     max_power: float | None
     power_deviation: float
@@ -69,6 +71,28 @@ class Uav:
     end_height: float = 0.0
     reserve: float | None = None
     """What the twin keeps in the battery. None stands for its default."""
+
+    count: int = 1
+    separation: float = 0.0
+    starts: tuple[Point, ...] = ()
+    ends: tuple[Point, ...] = ()
+    """In a fleet, the x, y and height for each UAV, if they are given."""
+
+    @property
+    def each(self) -> list["Uav"]:
+        """Each UAV of the fleet by itself."""
+        return [self] if self.count == 1 else list(map(self._alone, range(self.count)))
+
+    def _alone(self, index: int) -> "Uav":
+        own: dict[str, Any] = {} if self.path is None else {"path": self.path[:, index]}
+        for key, points in (("start", self.starts), ("end", self.ends)):
+            own |= {key: points[index][:2], f"{key}_height": points[index][2]} if points else {}
+        return replace(self, count=1, starts=(), ends=(), **own)
+
+    @property
+    def least_gap(self) -> float:
+        """Between any two UAVs, with room for both to circle. It is 0 if they may meet."""
+        return self.separation + 2 * self.loiter_radius if self.separation and self.count > 1 else 0.0
 
     def clearance(self, zone: "Zone") -> float:
         """The least distance of its path from a zone's centre, with room to circle."""
@@ -92,7 +116,7 @@ class Uav:
     def heights(self) -> tuple[float, float]:
         """The lowest and the highest at which it may fly."""
         if self.path is not None:
-            return float(self.path[:, 2].min()), float(self.path[:, 2].max())
+            return float(self.path[..., 2].min()), float(self.path[..., 2].max())
         assert self.altitude
         return self.altitude
 
@@ -184,6 +208,32 @@ class Deadline:
 class Objective:
     time_weight: float
     uav_weight: float
+    minimise: Literal["energy", "time", "worst-device"] = "energy"
+
+    @property
+    def counts_uav(self) -> bool:
+        """Whether the UAV's energy is a part of it."""
+        return self.minimise == "energy" and self.uav_weight > 0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How many devices take part in each slot, and in how many slots each device must."""
+
+    per_round: int
+    min_slots: int
+
+
+@dataclass(frozen=True)
+class Search:
+    """How the solve chooses who is served by which UAV."""
+
+    method: str = "full"
+    budget: int | None = None
+    """The most solves. None leaves that to the scenario's size."""
+    seed: int = 0
+    any_plan: bool = False
+    """Whether it ends at the first valid plan, which is all that a check of a remedy needs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +260,8 @@ class Devices:
     """With cancellation, the lowest is decoded first, and equals go by their order in the table."""
     cpu_deviation: Floats
     power_deviation: Floats
+    uav: Floats | None = None
+    """The only UAV that may serve each device, from 1, or 0 for any. None if no device is bound to one."""
 
     @property
     def count(self) -> int:
@@ -234,8 +286,27 @@ class Scenario:
     model: type | None
     """A subclass of `uavfl.extend.Model` that stands in for the standard one."""
     no_fly: tuple[Zone, ...] = ()
+    schedule: Schedule | None = None
+    """None if every device takes part in every slot."""
+    search: Search = Search()
+    served_by: Indices | None = None
+    """The assignment, as in `Plan`, once it is chosen. A solve keeps one that is set here."""
     inputs: Inputs | None = field(default=None, init=False, repr=False)
     """What `load` varies. `dataclasses.replace` drops it, so that a change made that way is never silently undone."""
+
+    @property
+    def devices_per_round(self) -> int:
+        return self.schedule.per_round if self.schedule else self.devices.count
+
+    @property
+    def has_assignment(self) -> bool:
+        """Whether a plan must say who is served by which UAV."""
+        return self.uav.count > 1 or self.schedule is not None
+
+    @property
+    def each_uav(self) -> list["Scenario"]:
+        """The scenario of each UAV by itself, for whatever concerns only its flight."""
+        return [self] if self.uav.count == 1 else [replace(self, uav=one, served_by=None) for one in self.uav.each]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write one .mat file, device table included, that `uavfl.load` reads back exactly. `model` is not saved."""

@@ -13,7 +13,7 @@ from ..util.messages import either, located, shown, suggestion
 from ..util.numerals import read_degrees
 from ..util.units import Dimension, Quantity, describe, dimension_of, parse_quantity, split_quantity
 from .geography import Place
-from .keys import COLUMNS, KEYS, MAX_DEVICES, MAX_SLOTS, MAX_ZONES, Key, Kind
+from .keys import COLUMNS, KEYS, MAX_DEVICES, MAX_SLOTS, MAX_UAVS, MAX_ZONES, Key, Kind
 
 WINDOWS_PATHS = (
     "In double quotes, a backslash starts an escape; write a Windows path in single quotes, as in "
@@ -169,6 +169,15 @@ def _point(key: Key, raw: object) -> tuple[float | None, ...]:
     return _each(_quantity, key, raw, range(2, 4), 'a point [x, y] or [x, y, z], such as ["0 m", "50 m"]')
 
 
+def _point_of_each(key: Key, raw: object) -> tuple[Any, ...]:
+    """One point for all the UAVs, or a list with a point for each."""
+    if not (isinstance(raw, list | tuple) and raw and isinstance(_plain(raw[0]), list | tuple | Mapping)):
+        return _point(key, raw)
+    points = _each(_point, key, raw, range(1, MAX_UAVS + 1), f"a point for each of 1 to {MAX_UAVS} UAVs")
+    width = max(map(len, points))
+    return tuple(point if isinstance(point, Place) else (*point, 0.0)[:width] for point in points)
+
+
 def _zones(key: Key, raw: object) -> tuple[tuple[Any, float], ...]:
     """Pairs of a centre and a radius."""
     listed = [raw] if isinstance(raw, Mapping) else raw
@@ -204,7 +213,7 @@ _READERS: dict[Kind, Callable[[Key, object], Any]] = {
     "span": _span,
     "point 2-D": _point_2d,
     "point 3-D": _point_3d,
-    "point": _point,
+    "point": _point_of_each,
     "zones": _zones,
     "points": _points,
 }

@@ -52,21 +52,40 @@ def solve_chunk(
     options: Options | None,
     start: Plan | None = None,
     explainer: Explainer | None = None,
+    *,
+    watched: bool = False,
 ) -> list[Result]:
+    """A search for an assignment that is `watched` shows its progress, and Ctrl-C only cuts it short."""
     began = time.perf_counter()
     with numerics():
-        search = multi_start(scenarios, backend, options, start)
+        search = multi_start(scenarios, backend, options, start, watched=watched)
         return build_results(search, scenarios, time.perf_counter() - began, explainer)
 
 
 def multi_start(
-    scenarios: Sequence[Scenario], backend: str | None, options: Options | None, start: Plan | None
+    scenarios: Sequence[Scenario],
+    backend: str | None,
+    options: Options | None,
+    start: Plan | None,
+    *,
+    watched: bool = False,
 ) -> MultiStart:
-    settled, paths = settle_counts(scenarios)
+    if scenarios[0].model:
+        refuse_wrong_signs(ScenarioBatch(scenarios).batch(formulate(structure_of(scenarios[0]))), scenarios[0].name)
+    if not scenarios[0].has_assignment:
+        settled, paths = settle_counts(scenarios)
+        search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
+        search.run(start, paths)
+        return search
+    from .association.choice import choose_assignment  # Few solves need this import.
+
+    choices = [choose_assignment(scenario, start, watched=watched) for scenario in scenarios]
+    settled = [choice.scenario for choice in choices]
     search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
-    if settled[0].model:
-        refuse_wrong_signs(search.batch, settled[0].name)
-    search.run(start, paths)
+    search.reports = [choice.report for choice in choices]
+    paths = [[choice.path] for choice in choices if choice.path is not None]
+    found = {i: [choice.candidate] for i, choice in enumerate(choices) if choice.candidate}
+    search.run(start, paths if len(paths) == len(choices) else None, found)
     return search
 
 

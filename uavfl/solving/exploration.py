@@ -28,7 +28,7 @@ class Exploration:
     def __init__(self, scenario: Scenario, same: float, *, with_tours: bool = True) -> None:
         """Scores within `same` of each other are taken for one local minimum."""
         self.scenario, self.same = scenario, same
-        self.with_tours = with_tours and scenario.uav.slots > 1
+        self.with_tours = with_tours and scenario.uav.slots > 1 and not scenario.has_assignment
         self._reserve = all_extra_paths(scenario) if with_tours else paths_without_tours(scenario)
         self._few = first_wave(scenario)
         self._budget = BUDGET * affordable_paths(scenario) if self._few else math.inf

@@ -30,7 +30,13 @@ _DEALING_MARGIN = 0.25
 """Moving rounds between slots has a linear estimate and a strict but weak bound. This is the bound's weight."""
 
 
-def settle_counts(scenarios: Sequence[Scenario]) -> tuple[Sequence[Scenario], list[list[Floats]] | None]:
+def chooses_counts(scenario: Scenario) -> bool:
+    return scenario.learning.whole and scenario.learning.local_factor is not None and not scenario.learning.eta
+
+
+def settle_counts(
+    scenarios: Sequence[Scenario], known: list[list[Floats]] | None = None
+) -> tuple[Sequence[Scenario], list[list[Floats]] | None]:
     """The scenarios with their best integer counts filled in, and the good paths that were found on the way, if any."""
     first = scenarios[0]
     if not first.learning.whole or first.learning.local_factor is None:
@@ -42,7 +48,7 @@ def settle_counts(scenarios: Sequence[Scenario]) -> tuple[Sequence[Scenario], li
     if first.learning.eta:
         return [with_counts(one, counts_at(one.learning, one.learning.eta or 0)) for one in scenarios], None
     fractional = _search([relaxed(one, None) for one in scenarios])
-    fractional.run(None)
+    fractional.run(None, known)
     [rounds] = fractional.batch.evaluate([fractional.batch.problem.source.quantities["rounds"]], fractional.points())
     paths = fractional.good_paths()
     searches = [_PairSearch(one, around) for one, around in zip(scenarios, rounds.ravel().tolist(), strict=True)]

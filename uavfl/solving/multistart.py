@@ -20,6 +20,7 @@ from ..model.parameters import ScenarioBatch
 from ..model.plan import Plan
 from ..model.starts import scattered, start_at, start_on
 from ..model.structure import structure_of
+from ..results.result import SearchReport
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from .candidates import Candidate, best, evaluate_runs, points_of, run_backend, stay_at
@@ -68,6 +69,8 @@ class MultiStart:
         """A feasible point, for the members whose first run failed."""
         self.starts = [1] * len(scenarios)
         self.start_given = False
+        self.reports: Sequence[SearchReport | None] = [None] * len(scenarios)
+        """How each member's assignment was chosen."""
         self._others: dict[int, list[Candidate]] = {}
         self._multimodal: list[int] | None = None
         """The members that may have several local minima, once that has been judged."""
@@ -76,13 +79,20 @@ class MultiStart:
     def _own_starts(self) -> Floats:
         return start_on(first_path(self.data), self.data, self.batch)
 
-    def run(self, start: Plan | None, known: list[list[Floats]] | None = None) -> None:
+    def run(
+        self,
+        start: Plan | None,
+        known: list[list[Floats]] | None = None,
+        found: dict[int, list[Candidate]] | None = None,
+    ) -> None:
         """The first start, the feasibility problem if that fails, further starts, the fallback, and then saddles.
 
         `known` are each member's good paths from a similar problem. They are among its further starts, or the
-        only ones where a run is very slow.
+        only ones where a run is very slow. With an assignment there are no further starts: its search has tried them,
+        and ended at the candidates in `found`.
         """
-        is_settled = known and (first_wave(self.data.scenarios[0]) or FEW) < FEW
+        scenario = self.data.scenarios[0]
+        is_settled = scenario.has_assignment or (known and (first_wave(scenario) or FEW) < FEW)
         if known and is_settled:
             self._own_starts = start_on(np.stack([paths[0] for paths in known], axis=-1), self.data, self.batch)
         self.start_given = start is not None
@@ -93,6 +103,7 @@ class MultiStart:
             self._retry(self.backend, {i: first[:, i] for i in self._open()})
         else:
             self.candidates = self._run_from(self.backend, self.batch, first)
+        self._adopt(found or {})
         self._diagnose([i for i in self._open() if self.candidates[i].status == "failed"])
         if not start:
             self._retry(self.backend, self.feasible)

@@ -64,20 +64,38 @@ def _dot(a: Floats, b: Floats) -> Floats:
 
 def first_path(data: ScenarioBatch) -> Floats:
     """The default initial path, which leads toward the devices' centroid."""
+    if data.scenarios[0].has_assignment:
+        return routes_over(data, data.served_by)
     if data.scenarios[0].uav.path is not None:
         return data["uav.path"]
     target = data["devices.position"].mean(axis=0)
     target[:2] = target[:2].clip(*data.corners)
-    target[2] = _usual_altitude(data.scenarios[0], data["uav.altitude"])
+    target[2] = usual_altitude(data)
     if structure_of(data.scenarios[0]).zigzags:
         # Flying slowly takes less power than hovering, but to first order no less: a start at rest would stay so.
         return path_toward(data, _loop(target, data["area.side"] / 10, data.scenarios[0].uav.slots, 1), reach=0.7)
     return path_toward(data, target, reach=0.7)
 
 
-def _usual_altitude(scenario: Scenario, limits: Floats) -> Floats:
+def routes_over(data: ScenarioBatch, served_by: Indices) -> Floats:
+    """Paths on which each waypoint lies over the devices that it serves, as far as the start and the end allow."""
+    paths, positions = [], data["devices.position"]
+    for number, alone in enumerate(data.each_uav, 1):
+        if alone.scenarios[0].uav.path is not None:
+            paths.append(alone["uav.path"])
+            continue
+        # A UAV that is idle in a slot keeps to the devices of its other slots, or else to all.
+        weights = (served_by == number) + 1e-4 * (served_by == number).mean(axis=0) + 1e-8
+        target = np.einsum("sk...,ka...->sa...", weights / weights.sum(axis=1, keepdims=True), positions)
+        target[:, :2], target[:, 2] = target[:, :2].clip(*data.corners), usual_altitude(data)
+        paths.append(path_toward(alone, target, reach=0.95))
+    return np.concatenate(paths, axis=1)
+
+
+def usual_altitude(data: ScenarioBatch) -> Floats:
     """The lowest allowed altitude, unless a higher one makes a line of sight more likely."""
-    altitude: Floats = np.sqrt(limits[0] * limits[1]) if scenario.radio.sight else limits[0]
+    limits = data["uav.altitude"]
+    altitude: Floats = np.sqrt(limits[0] * limits[1]) if data.scenarios[0].radio.sight else limits[0]
     return altitude
 
 
@@ -88,9 +106,9 @@ def _loop(centre: Floats, radius: Floats | float, slots: int, turns: float) -> F
 
 
 def path_of(batch: Batch, point: Floats) -> Floats:
-    quantities = batch.problem.source.quantities
-    coordinates = batch.evaluate([quantities[f"uav_{axis}"] for axis in "xyz"], point)
-    return np.concatenate(np.broadcast_arrays(*coordinates), axis=1)
+    """The waypoints, in the shape (slots, 3 × UAVs, members)."""
+    coordinates = batch.evaluate([one.value for one in batch.problem.source.fields["uav_m"]], point)
+    return np.concatenate([np.broadcast_to(its, (batch.sizes.slots, 1, batch.members)) for its in coordinates], axis=1)
 
 
 def may_have_other_optima(data: ScenarioBatch, batch: Batch, point: Floats) -> Flags:
@@ -116,7 +134,7 @@ def may_have_other_optima(data: ScenarioBatch, batch: Batch, point: Floats) -> F
 def paths_without_tours(scenario: Scenario) -> list[Floats]:
     """More initial paths: toward each group of devices and, where it may help, to a high grid and in loops."""
     structure, uav, size = structure_of(scenario), scenario.uav, scenario.area.side
-    if structure.path_pinned or uav.altitude is None:
+    if structure.path_pinned or uav.altitude is None or scenario.has_assignment:
         return []
     affordable = affordable_paths(scenario)
     groups, _ = device_groups(scenario, int(np.clip(affordable, 4, MOST_GROUPS)))
@@ -128,7 +146,7 @@ def paths_without_tours(scenario: Scenario) -> list[Floats]:
         targets += [np.array([x, y, uav.altitude[1]]) for x in grid[:, 0] for y in grid[:, 1]]
     paths = list(path_toward(ScenarioBatch([scenario]), np.array(targets).T, reach=0.95).transpose(2, 0, 1))
     if structure.zigzags:
-        centre = np.append(groups[:, :2].mean(axis=0), _usual_altitude(scenario, np.array(uav.altitude)))
+        centre = np.append(groups[:, :2].mean(axis=0), usual_altitude(ScenarioBatch([scenario])))
         windings = sorted({1, -1, 2, -2, uav.slots / 2, uav.slots / 3, -uav.slots / 3})[:: 1 if affordable > 50 else 3]
         loops = [_loop(centre[:, None], size * part, uav.slots, turns) for part in (0.15, 0.5) for turns in windings]
         paths += list(

@@ -12,23 +12,25 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, find_backend
+from ..model.assignments import Choices
 from ..model.checks import flown_checks, plan_checks, speed_checks
 from ..model.counts import Counts
 from ..model.replay import replay
 from ..results.outcome import plans_and_outcomes
-from ..results.result import Convergence, Explanation, Result, Status
+from ..results.result import Convergence, Explanation, Result, SearchReport, Status
 from ..results.site import Site
 from ..scenario.checks import input_checks
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
+from ..util.text import counted
 from ..util.version import VERSION
 from .candidates import Candidate, points_of
 from .feasibility import LeastViolation
 from .multistart import MultiStart
 from .paths import path_of
 
-Explainer = Callable[[Scenario, Counts | None, tuple[Floats, Floats] | None], Callable[[], Explanation]]
-"""Takes a scenario, its whole counts and its optimal point and multipliers, or None for those if it is infeasible."""
+Explainer = Callable[[Scenario, Choices, tuple[Floats, Floats] | None], Callable[[], Explanation]]
+"""Takes a scenario, what the solve chose, and its optimal point and multipliers, or None if it is infeasible."""
 _NONE = Explanation()
 _GEOMETRIC = {"no_fly", "uav.max_step", "uav.altitude", "area.size"}
 """The counts have no part in a conflict among these keys."""
@@ -62,7 +64,9 @@ def build_results(
         of_plan = [*of_plans.get(i, ()), *speed_checks(scenario.uav, outcome.speed_m_s)] if valid else []
         violation = least.violation if least else candidate.violation
         fallback_from = search.backend if candidate.backend != search.backend else None
-        message = _conflict_message(least) if least else _message(candidate, search.starts[i], i in search.feasible)
+        report = search.reports[i]
+        tried = report.text if report else f"best of {counted(search.starts[i], 'start')}"
+        message = _conflict_message(least, report) if least else _message(candidate, tried, i in search.feasible)
         results.append(
             Result(
                 status=status,
@@ -78,7 +82,7 @@ def build_results(
                 outcome=outcome if valid else None,
                 site=Site.of(scenario),
                 history=histories[i],
-                starts=search.starts[i],
+                starts=search.starts[i] + (report.solves if report else 0),
                 solve_time_s=seconds / search.batch.members,
                 fallback_from=fallback_from,
                 options=dict(options.get(candidate.backend) or find_backend(candidate.backend).defaults),
@@ -88,6 +92,7 @@ def build_results(
                 objective_unit=kind.unit,
                 checks=(*input_checks(given[i]), *of_plan),
                 flown=flown.get(i),
+                search=report,
                 explain=_explanation(explainer, status, given[i], scenario, candidate) if explainer else _NONE,
             )
         )
@@ -98,16 +103,18 @@ def _explanation(
     explainer: Explainer, status: Status, given: Scenario, solved: Scenario, candidate: Candidate
 ) -> Callable[[], Explanation]:
     learning, run = solved.learning, candidate.run
-    counts = None if solved is given else Counts(round(learning.rounds or 0), round(learning.local_iterations or 0))
+    is_whole = learning is not given.learning
+    counts = Counts(round(learning.rounds or 0), round(learning.local_iterations or 0)) if is_whole else None
+    choices = Choices(counts, solved.served_by)
     if status == "optimal" and run.multipliers is not None:
         # As views they would keep the whole batch alive.
-        return explainer(given, counts, (run.point.copy(), run.multipliers.copy()))
-    return explainer(given, counts, None) if status == "infeasible" else _NONE
+        return explainer(given, choices, (run.point.copy(), run.multipliers.copy()))
+    return explainer(given, choices, None) if status == "infeasible" else _NONE
 
 
-def _message(candidate: Candidate, starts: int, known_feasible: bool) -> str:
+def _message(candidate: Candidate, tried: str, known_feasible: bool) -> str:
     if candidate.status == "optimal":
-        return f"local optimum, best of {starts} start{'s' * (starts > 1)}"
+        return f"local optimum, {tried}"
     stop = f"{candidate.backend} stopped: {candidate.run.message}"
     if candidate.status == "feasible":
         shortfall = f"the first-order residual is {candidate.residual:.1e}, above {RESIDUAL_TOLERANCE:.0e}"
@@ -120,10 +127,12 @@ def _message(candidate: Candidate, starts: int, known_feasible: bool) -> str:
     return f"no valid plan was found ({stop}); {outlook}, so try another backend, start or options"
 
 
-def _conflict_message(least: LeastViolation) -> str:
+def _conflict_message(least: LeastViolation, report: SearchReport | None) -> str:
     keys = least.conflicts
     blame = f"{keys[0]} cannot be met" if len(keys) == 1 else f"these limits conflict: {', '.join(keys)}"
-    return f"{blame}; the closest plan still misses by {100 * least.violation:.3g}%"
+    return f"{blame}; the closest plan still misses by {100 * least.violation:.3g}%" + (
+        f" ({report.text})" if report else ""
+    )
 
 
 def _convergence(histories: list[Floats], unit: str) -> list[Convergence]:

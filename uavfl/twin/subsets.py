@@ -27,7 +27,9 @@ class Subset:
         whole, uav = self.whole, self.whole.uav
         columns = {item.name: getattr(whole.devices, item.name) for item in fields(Devices)}
         names = columns.pop("names")
-        devices = Devices(tuple(names[k] for k in self.devices), **{n: c[self.devices] for n, c in columns.items()})
+        devices = Devices(
+            tuple(names[k] for k in self.devices), **{n: c[self.devices] for n, c in columns.items() if c is not None}
+        )
         custom = dict(whole.custom)
         for node in self._problem.parameters:
             if node.axes and (name := node.name.removeprefix(f"{CUSTOM}.")) in custom and name != node.name:

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Floats, Indices
 from .errors import BadInput
 from .files import read_bytes, read_text
 from .matfiles import is_mat, read_mat, readable, write_mat
@@ -75,13 +75,13 @@ def _decode_value(hint: Any, value: Any, where: str, suffix: str) -> Any:
         return decode(hint, value, f"{where}.", suffix)  # type: ignore[arg-type]
     readable(value)
     try:
-        if hint == Floats:
-            return np.array(value, dtype=float)
+        if hint in (Floats, Indices):
+            return np.array(value, dtype=float if hint == Floats else np.intp)
         if get_origin(hint) is Literal:
             return get_args(hint)[get_args(hint).index(value)]
         return {tuple: tuple, Mapping: dict}.get(get_origin(hint), hint)(value)
     except (TypeError, ValueError, OverflowError):
-        expected = "numbers in rows of equal length" if hint == Floats else "a value as uavfl writes it"
+        expected = "numbers in rows of equal length" if hint in (Floats, Indices) else "a value as uavfl writes it"
         raise BadInput(f"{where}: expected {expected}, got {value!r:.60}") from None
 
 

@@ -70,6 +70,8 @@ def _is_uneven(devices: Devices, name: str) -> bool:
 
 def adjustable_bounds(scenario: Scenario, inputs: Inputs, problem: Problem) -> Iterator[AdjustableBound]:
     yield from (AdjustableBound(key, UP, inputs.values[key]) for key in _CAPS if key in inputs.values)
+    if scenario.uav.least_gap:
+        yield AdjustableBound("uav.separation", DOWN, scenario.uav.separation)
     devices = scenario.devices
     # One value for all devices starts from the tightest of theirs, as far as every floor stays under every cap.
     for name in ("cpu", "power"):

@@ -6,9 +6,11 @@ from that plan's waypoints and counts.
 """
 
 import math
+from dataclasses import replace
 from itertools import islice, product
 
 from ...backend import DEFAULT, find_backend
+from ...model.assignments import Choices, with_assignment
 from ...model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_buy_time, with_counts
 from ...model.formulation import formulate
 from ...model.parameters import ScenarioBatch
@@ -40,7 +42,7 @@ _NEIGHBOURS, _PATHS = (1, 2, 3, 4, 6, 10, 20, 60), 2
 """Other counts are sought this far each way among the candidates, on this many of the best paths."""
 
 
-def explain_conflict(scenario: Scenario, counts: Counts | None) -> Explanation:
+def explain_conflict(scenario: Scenario, choices: Choices) -> Explanation:
     inputs = scenario.inputs
     if inputs is None:
         return Explanation()
@@ -50,7 +52,7 @@ def explain_conflict(scenario: Scenario, counts: Counts | None) -> Explanation:
     if reason := find_backend(DEFAULT).refusal(ScenarioBatch([scenario]).batch(problem)):
         return Explanation(advice=(f"they need the backend {DEFAULT}, but {reason}",))
     bounds = list(adjustable_bounds(scenario, inputs, problem))
-    values = run_together([_BoundSearch(bound, inputs, counts).remedy() for bound in bounds])
+    values = run_together([_BoundSearch(bound, inputs, choices).remedy() for bound in bounds])
     cures: dict[str, tuple[AdjustableBound, float]] = {}
     found = [(bound, value) for bound, value in zip(bounds, values, strict=True) if value]
     for bound, value in sorted(found, key=lambda cure: cure[0].log_step(cure[1])):
@@ -65,8 +67,9 @@ def explain_conflict(scenario: Scenario, counts: Counts | None) -> Explanation:
 class _BoundSearch:
     """The search for the smallest change of one bound that makes the scenario feasible."""
 
-    def __init__(self, bound: AdjustableBound, inputs: Inputs, counts: Counts | None) -> None:
-        self.bound, self.inputs, self.counts = bound, inputs, counts
+    def __init__(self, bound: AdjustableBound, inputs: Inputs, choices: Choices) -> None:
+        self.bound, self.inputs = bound, inputs
+        self.counts, self.served_by = choices
         self.path: Floats | None = None
 
     def remedy(self) -> Steps[float | None]:
@@ -179,15 +182,16 @@ class _BoundSearch:
         return None
 
     def _at(self, value: float) -> Scenario | None:
-        return overridden(self.inputs, self.bound.key, value)
+        scenario = overridden(self.inputs, self.bound.key, value)
+        return scenario and with_assignment(scenario, self.served_by)
 
     def _solves(self, *values: float) -> Steps[list[bool]]:
         """Whether `solve` finds a plan at each value. Later feasibility problems start from the last plan."""
         scenarios = [self._at(value) for value in values]
-        results: list[Result] = yield [scenario for scenario in scenarios if scenario]
+        results: list[Result] = yield [_for_any_plan(scenario) for scenario in scenarios if scenario]
         for result in results:
             if result.plan and result.outcome:
-                self.path = result.plan.uav_m
+                self.path, self.served_by = result.plan.uav_m.reshape(len(result.plan.uav_m), -1), result.plan.served_by
                 self.counts = self.counts and Counts(
                     round(result.outcome.rounds), round(result.outcome.local_iterations)
                 )
@@ -208,6 +212,11 @@ class _BoundSearch:
             bad, good = (bad, middle) if (yield from self._solves(bound.value(middle)))[0] else (middle, good)
         value = bound.value(good)
         return value if (yield from self._solves(value * (1 + bound.way * SHARPNESS)))[0] else None
+
+
+def _for_any_plan(scenario: Scenario) -> Scenario:
+    """The search for an assignment runs as it will for the user, but only up to its first plan."""
+    return replace(scenario, served_by=None, search=replace(scenario.search, any_plan=True))
 
 
 def _secant(missed: list[tuple[float, float]]) -> float:

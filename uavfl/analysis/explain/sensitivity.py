@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...algebra.axes import Axes
-from ...model.counts import Counts, with_counts
+from ...model.assignments import Choices
 from ...model.formulation import formulate
 from ...model.parameters import ScenarioBatch
 from ...model.structure import Structure, sizes_of, structure_of
@@ -25,8 +25,8 @@ STEP = 1e-6
 DECIMALS = 6
 
 
-def explain_optimum(scenario: Scenario, counts: Counts | None, point: Floats, multipliers: Floats) -> Explanation:
-    solved = with_counts(scenario, counts) if counts else scenario
+def explain_optimum(scenario: Scenario, choices: Choices, point: Floats, multipliers: Floats) -> Explanation:
+    solved = choices.made_in(scenario)
     structure = _general(structure_of(solved), scenario.inputs)
     lagrangian = Lagrangian(ScenarioBatch([solved]).batch(formulate(structure)), point, multipliers)
     sums, found = lagrangian.multiplier_sums(), {}
@@ -34,12 +34,12 @@ def explain_optimum(scenario: Scenario, counts: Counts | None, point: Floats, mu
         sums[key] = sums.get(key, 0) + total
         found[key] = sign * sums[key]
     unbounded: tuple[str, ...] = ()
-    if structure.path_pinned and scenario.uav.path is None:
+    if (structure.path_pinned or structure.straight) and scenario.uav.path is None:
         # Only the straight line reaches the end. A slack of ε would let the path swing out by √ε.
         sums["uav.max_step"], unbounded = math.inf, ("uav.max_step", "uav.start", "uav.end")
     skipped = {*unbounded, *lagrangian.batch.problem.source.masks}
     values = [one for one in continuous_values(scenario) if one.key not in skipped] if scenario.inputs else []
-    found |= _differences(lagrangian, scenario, counts, [one for one in values if one.name not in found])
+    found |= _differences(lagrangian, scenario, choices, [one for one in values if one.name not in found])
     sensitivities = {one.name: round(found[one.name], DECIMALS) + 0.0 for one in values if one.name in found}
     if structure.altitude_pinned:
         sums["uav.altitude"] = abs(found.get("uav.altitude") or found.get("uav.altitude.lowest", 0))
@@ -48,6 +48,8 @@ def explain_optimum(scenario: Scenario, counts: Counts | None, point: Floats, mu
         sums["uav.max_speed"] = abs(found["uav.max_speed"])
     if radii := [abs(found[one.name]) for one in values if one.key == "no_fly" and one.name in found]:
         sums["no_fly"] = sum(radii)
+    if "uav.separation" in found:
+        sums["uav.separation"] = abs(found["uav.separation"])
     binding = sorted((key for key, total in sums.items() if total > BINDS), key=lambda key: -sums[key])
     return Explanation(tuple(binding), dict(sorted(sensitivities.items(), key=lambda item: -abs(item[1]))))
 
@@ -86,7 +88,7 @@ def _pooled(partials: Floats, lagrangian: Lagrangian) -> Floats:
 
 
 def _differences(
-    lagrangian: Lagrangian, scenario: Scenario, counts: Counts | None, values: list[Stated]
+    lagrangian: Lagrangian, scenario: Scenario, choices: Choices, values: list[Stated]
 ) -> dict[str, float]:
     """Finite differences of the Lagrangian: forward if valid, else backward. Other values are left out."""
     found: dict[str, float] = {}
@@ -96,7 +98,7 @@ def _differences(
             for step in (STEP, -STEP):
                 if scenario.inputs and (other := scaled(scenario.inputs, stated, math.exp(step))):
                     steps[stated.name] = step
-                    moved.append(with_counts(other, counts) if counts else other)
+                    moved.append(choices.made_in(other))
                     break
         if moved:
             changes = lagrangian.change(ScenarioBatch(moved).batch(lagrangian.batch.problem.source)).tolist()

@@ -1,8 +1,12 @@
 """What every subject of the model is made from, and what the subjects read of each other."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Literal
+
+import numpy as np
 
 from ...algebra.axes import Axes
 from ...algebra.expression import (
@@ -17,10 +21,12 @@ from ...algebra.expression import (
     where,
 )
 from ...algebra.functions import EXP
+from ...algebra.problem import of_uav
 from ...util.arrays import Floats
 from ...util.errors import BadInput
 from ..structure import Freedom, Structure
 from .declarations import part, variable
+from .fleet import Fleet
 
 SLOT, DEVICE, LEG = Axes.SLOT, Axes.DEVICE, Axes.LEG
 SLOTS, DEVICES = COUNT[SLOT], COUNT[DEVICE]
@@ -30,15 +36,29 @@ SMOOTHING = 0.01
 """In metres. A distance that may be 0 has no logarithm and no derivative there, so this is added in quadrature."""
 
 
+_OF_EACH_UAV = re.compile(r"uav\.(start|end|path)(\.|_height)|served\.(own|busy)|no_fly.*intrusion")
+
+
+def each_uav(at: Reader, read: Callable[[Reader], Floats]) -> Floats:
+    """What `read` gives for each UAV, along a first axis. A variable that uses this `reads` uav.count."""
+    numbers = range(1, int(at("uav.count").max()) + 1)
+    return np.array(np.broadcast_arrays(*(read(partial(_read_of_uav, at, number)) for number in numbers)))
+
+
+def _read_of_uav(at: Reader, number: int, name: str) -> Floats:
+    return at(of_uav(name, number))
+
+
 def axes_of(name: str, over: Axes = Axes.NONE) -> Axes:
     """Of a scenario's number. `over` are those of one that a model adds."""
     if not isinstance(over, Axes):
         raise BadInput(f"{name}: expected the axes SLOT, DEVICE or LEG, got {over!r:.60}")
     known = {"devices.": DEVICE, "uav.path": SLOT, "legs.": LEG, "slots.": SLOT, "custom.": over, "box.": over}
+    known |= {"served.busy": SLOT, "served.": SLOT | DEVICE}
     return next((axes for prefix, axes in known.items() if name.startswith(prefix)), Axes.NONE)
 
 
-class Base:
+class Base(Fleet):
     # From Path
     uav_x: part
     uav_y: part
@@ -66,21 +86,24 @@ class Base:
     leg_flown: part
 
     def __init__(self, structure: Structure) -> None:
-        self.structure = structure
         self.per_slot = SLOT if structure.several_slots else Axes.NONE
         """The axis of a value that each slot has. With a single slot, leaving it out is faster."""
         self._parameters: dict[str, Parameter] = {}
         self._declared: dict[str, variable] = {}
         """The variables that depend in number on the scenario, and so are not declared in a class."""
+        self._named: dict[str, Expression] = {}
+        """The same for parts."""
+        super().__init__(structure)
 
     def given(self, name: str, over: Axes = Axes.NONE) -> Parameter:
         """A number of the scenario in SI units, such as "radio.bandwidth". `over` are the axes of a "custom." one."""
         axes = axes_of(name, over)
+        name = self.own(name) if _OF_EACH_UAV.match(name) else name
         return self._parameters.setdefault(name, Parameter(name, axes & (self.per_slot | DEVICE | LEG)))
 
     def over_rounds(self, each: Expression) -> Expression:
-        """The total, over all rounds, of what one round in each slot takes."""
-        count = self.rounds_per_slot
+        """The total, over all rounds, of what one round in each slot takes. A device that sits out adds nothing."""
+        count, each = self.rounds_per_slot, self.if_served(each) if DEVICE in each.axes else each
         return (count * each).sum(SLOT) if count.axes else count * each.sum(SLOT)
 
     def over_legs(self, each: Expression) -> Expression | Literal[0]:

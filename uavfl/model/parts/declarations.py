@@ -1,23 +1,49 @@
 """How a part of the model, and a decision variable, is declared."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from ...algebra.axes import Axes
-from ...algebra.expression import Bound, Expression, Unknown
-from ...algebra.problem import Start, Variable
+from ...algebra.expression import Bound, Expression, Parameter, Unknown
+from ...algebra.problem import Start, Variable, of_uav
 from ...util.arrays import Floats
+from ...util.errors import BadInput
 
 BoundSpec = float | str | Callable[[Any], Bound | Expression | None] | None
 """A number, a key of the scenario, or a function of the model."""
 _NOT_INHERITED = ("axes", "solved_as", "per", "to_solver")
 
 
+class OfEachUav(BadInput):
+    """The model of a whole fleet was asked for something that each UAV has."""
+
+
 class part(cached_property[Expression]):
-    """A named quantity of the model. It is built once, when first read."""
+    """A named quantity of the model. It is built once, when first read.
+
+    The UAVs of a fleet share it, unless it follows from something that each of them has.
+    """
+
+    each_uav = False
+
+    @overload
+    def __get__(self, instance: None, owner: type[Any] | None = None) -> Self: ...
+    @overload
+    def __get__(self, instance: object, owner: type[Any] | None = None) -> Expression: ...
+    def __get__(self, instance: Any, owner: type[Any] | None = None) -> Self | Expression:
+        if instance is None:
+            return self
+        if instance.number and not self.each_uav:
+            with suppress(OfEachUav):
+                return getattr(instance.fleet, self.attrname or "")  # type: ignore[no-any-return]
+        try:
+            return super().__get__(instance, owner)  # type: ignore[no-any-return]
+        except OfEachUav:
+            vars(instance).pop(self.attrname, None)  # The part that this one replaces may have left its value.
+            raise
 
     def __getstate__(self) -> dict[str, Any]:
         """A user's class travels whole to a worker, and Python 3.11 gives it a lock that cannot be pickled."""
@@ -57,6 +83,9 @@ class variable(part):
     to_solver: Callable[[Floats], Floats] | None = None
     groups: tuple[str, ...] = ()
     """Its names in a schedule of blocks. By default, its own."""
+    each_uav: bool = False
+    """Whether each UAV of a fleet has one."""
+    in_use: Callable[[Any], Parameter | None] | None = None
 
     def __post_init__(self) -> None:
         super().__init__(self._plain)
@@ -85,7 +114,8 @@ class variable(part):
         assert self.attrname
         axes = self.axes if model.structure.several_slots else self.axes & ~Axes.SLOT
         scale = model.given("area.side") if self.signed else None
-        return Unknown(self.attrname, axes, self.bound(self.lower, model), self.bound(self.upper, model), scale)
+        name = model.own(self.attrname) if self.each_uav else self.attrname
+        return Unknown(name, axes, self.bound(self.lower, model), self.bound(self.upper, model), scale)
 
     def bound(self, spec: BoundSpec, model: Any) -> Bound | None:
         if isinstance(spec, str):
@@ -97,18 +127,18 @@ class variable(part):
 
     def in_model(self, model: Any, name: str) -> Variable:
         """As this model has it. A subclass may have replaced the part, even by a variable with more axes."""
-        value = getattr(model, name)
-        solved = next((unknown for unknown in value.unknowns if unknown.name == (self.solved_as or name)), None)
+        value, number = getattr(model, name), model.number
+        solved = next((one for one in value.unknowns if one.name == of_uav(self.solved_as or name, number)), None)
         lower, upper, fixed = (self.bound(spec, model) for spec in (self.lower, self.upper, self.fixed))
         is_plain = isinstance(value, Unknown)
         if isinstance(value, Unknown) and not isinstance(getattr(type(model), name, self), variable):
             lower, upper = value.lower or lower, value.upper or upper
         return Variable(
-            name,
+            of_uav(name, number),
             value,
             self._in_plan | value.axes,
             value if isinstance(value, Unknown) else solved,
-            self.start if callable(self.start) else lambda at: self.start,  # type: ignore[arg-type,return-value]
+            _for_uav(self.start, number) if callable(self.start) else lambda at: self.start,  # type: ignore[arg-type,return-value]
             self._field,
             self.unit,
             self.symbol,
@@ -118,11 +148,18 @@ class variable(part):
             fixed,
             None if is_plain or not self.per else self.per(model),
             None if is_plain else self.to_solver,
-            self.default,
+            self.default and _for_uav(self.default, number),
             self.deviation,
-            self.exact,
+            self.exact and _for_uav(self.exact, number),
             tuple(map(model.given, self.reads)),
+            number,
+            self.in_use and self.in_use(model),
         )
+
+
+def _for_uav(start: Start, number: int) -> Start:
+    """It reads that UAV's own parts and keys."""
+    return (lambda at: start(lambda name: at(of_uav(name, number)))) if number else start
 
 
 def undeclared(unknown: Unknown) -> Variable:

@@ -20,8 +20,9 @@ from ...algebra.expression import (
 )
 from ...algebra.problem import Limit
 from ...util.arrays import Floats
-from .base import DEVICE, LEG, SLOT, SMOOTHING, Base, Reader
+from .base import DEVICE, LEG, SLOT, SMOOTHING, Base, Reader, each_uav
 from .declarations import part, variable
+from .fleet import NO_TIME
 
 USUAL_SPEED = 10.0
 """In m/s. It sets the scale of a leg's time, and its start."""
@@ -29,7 +30,13 @@ SHORTEST_LEG_S = constant(1e-5)
 
 
 def _length(at: Reader) -> Floats:
-    return np.sqrt(at("leg_dx") ** 2 + at("leg_dy") ** 2 + at("leg_dz") ** 2 + SMOOTHING**2)
+    """The longest among the UAVs, which share the leg's time."""
+    squared = each_uav(at, lambda own: own("leg_dx") ** 2 + own("leg_dy") ** 2 + own("leg_dz") ** 2)
+    return np.asarray(np.sqrt(squared.max(axis=0) + SMOOTHING**2))
+
+
+def _longest_work(at: Reader) -> Floats:
+    return np.asarray(each_uav(at, lambda own: own("work_time")).max(axis=0))
 
 
 def _exact_leg_time(at: Reader) -> Floats:
@@ -45,14 +52,35 @@ def _first_leg_time(at: Reader) -> Floats:
 
 class Flight(Base):
     @part
-    def busy_time(self) -> Expression:
-        """What a round needs. With FDMA each device runs on its own; otherwise each phase waits for the slowest."""
+    def work_time(self) -> Expression:
+        """Of a UAV's devices in a round. With FDMA each runs alone; otherwise each phase waits for the slowest."""
         download = [self.download_time] if self.structure.download else []
         if self.structure.access == "fdma":
-            time = sum(download, self.training_time + self.upload_time).max(DEVICE)
-        else:
-            uploads = self.upload_time.sum(DEVICE) if self.structure.access == "tdma" else self.upload_time.max(DEVICE)
-            time = sum((phase.max(DEVICE) for phase in download), self.training_time.max(DEVICE) + uploads)
+            return self.if_served(sum(download, self.training_time + self.upload_time), NO_TIME).max(DEVICE)
+
+        def slowest(phase: Expression) -> Expression:
+            return (self.if_own(phase, NO_TIME) if DEVICE in phase.axes else phase).max(DEVICE)
+
+        upload = self.upload_time
+        uploads = self.if_own(upload).sum(DEVICE) if self.structure.access == "tdma" else slowest(upload)
+        return sum(map(slowest, download), slowest(self.training_time) + uploads)
+
+    longest_work = variable(
+        SLOT,
+        unit="s",
+        about="the longest of the UAVs' rounds",
+        field=None,
+        when=lambda structure: structure.waits_for_uavs,
+        start=lambda at: 2 * _longest_work(at),
+        default=_longest_work,
+        exact=_longest_work,
+        reads=("uav.count",),
+    )
+
+    @part
+    def busy_time(self) -> Expression:
+        """What a round needs."""
+        time = self.longest_work if self.structure.waits_for_uavs else self.work_time
         return time + self.given("learning.overhead_time") if self.structure.overhead_time else time
 
     @variable(
@@ -90,12 +118,12 @@ class Flight(Base):
         when=lambda structure: structure.hovering,
         start=_first_leg_time,
         exact=_exact_leg_time,
-        reads=("uav.least_pace", "uav.speed_costs"),
+        reads=("uav.least_pace", "uav.speed_costs", "uav.count"),
     )
     def leg_time(self) -> Expression:
         """τ. In flight it is half of the slot at each end of the leg, and an end leg has a slot at only one."""
         if self.structure.hovering:
-            if self.structure.path_pinned and not self.structure.propulsion:
+            if self.structure.path_pinned and not (self.structure.propulsion or self.structure.several_uavs):
                 return self._squared_length(self.leg_dx, self.leg_dy, self.leg_dz) ** 0.5 / self.given("uav.max_speed")
             return Positive(
                 Unknown("leg_time", LEG, Bound(SHORTEST_LEG_S), scale=self.hop / USUAL_SPEED, auxiliary=True)
@@ -122,8 +150,10 @@ class Flight(Base):
             yield Limit("deadline.round", self.round_time / self.given("deadline.round"))
         if structure.flying:
             yield Limit("plan.round_s", self.busy_time / self.round_time, defines=True)
-        if structure.speed_limit and structure.has_legs:
-            yield self._speed_limit()
+        for uav in self.uavs if structure.waits_for_uavs else ():
+            yield Limit("the longest round", uav.work_time / self.longest_work, defines=True)
+        for uav in self.uavs if structure.speed_limit and structure.has_legs else ():
+            yield uav._speed_limit()
 
     def _speed_limit(self) -> Limit:
         top, time = self.given("uav.max_speed"), self.leg_time

@@ -31,6 +31,7 @@ def _waypoint(axis: str) -> variable:
         upper=lambda model: bound(model, highest),
         fixed=lambda model: Bound(model.given(f"uav.path.{axis}"), "uav.path") if model.structure.path_pinned else None,
         groups=("path", "altitude") if axis == "z" else ("path",),
+        each_uav=True,
     )
     def coordinate(model: Base) -> Expression:
         structure, name = model.structure, f"uav_{axis}"
@@ -38,7 +39,12 @@ def _waypoint(axis: str) -> variable:
             return model.given(f"uav.path.{axis}" if structure.path_pinned else lowest)
         offset = None if axis == "z" else model.given(lowest)
         return Unknown(
-            name, model.per_slot, bound(model, lowest), bound(model, highest), model.given("area.side"), offset
+            model.own(name),
+            model.per_slot,
+            bound(model, lowest),
+            bound(model, highest),
+            model.given("area.side"),
+            offset,
         )
 
     return coordinate

@@ -50,10 +50,11 @@ class Propulsion(Base):
         default=_best_flown,
         exact=_best_flown,
         reads=("uav.top_speed", "uav.loiter_speed"),
+        each_uav=True,
     )
     def leg_flown(self) -> Expression:
         """L, the distance flown over the ground. Circling makes it longer than the leg."""
-        return Unknown("leg_flown", LEG, Bound(constant(SMOOTHING / 2)), scale=self.hop, auxiliary=True)
+        return Unknown(self.own("leg_flown"), LEG, Bound(constant(SMOOTHING / 2)), scale=self.hop, auxiliary=True)
 
     @variable(
         LEG,
@@ -63,12 +64,13 @@ class Propulsion(Base):
         start=lambda at: np.maximum(at("leg_dz"), 0) + 0.03 * at("hop"),
         default=lambda at: np.maximum(at("leg_dz"), 0),
         exact=lambda at: np.maximum(at("leg_dz"), 0),
+        each_uav=True,
     )
     def leg_rise(self) -> Expression:
         """The height that a leg gains. Descent gives nothing back."""
         if not self.structure.climbs:
             return (self.leg_dz + squared_distance([self.leg_dz], [0]) ** 0.5) / 2
-        return Unknown("leg_rise", LEG, Bound(0), scale=self.hop / 10, auxiliary=True)  # type: ignore[arg-type]
+        return Unknown(self.own("leg_rise"), LEG, Bound(0), scale=self.hop / 10, auxiliary=True)  # type: ignore[arg-type]
 
     @part
     def leg_energy(self) -> Expression:

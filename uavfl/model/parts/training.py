@@ -82,9 +82,10 @@ class Training(Base):
         """Of one device over all rounds: N · I · capacitance · c_k · f_k²"""
         per_iteration = self.given("devices.capacitance") * self.given("devices.cycles") * self.cpu**2
         per_round = self.local_iterations * per_iteration
-        return self.over_rounds(per_round) if SLOT in per_round.axes else self.rounds * per_round
+        return self.over_rounds(per_round) if SLOT in per_round.axes or self.takes_part else self.rounds * per_round
 
     @part
     def overhead_energy(self) -> Expression:
         """Of one device over all rounds."""
-        return self.rounds * self.given("learning.overhead_energy")
+        per_round = self.given("learning.overhead_energy")
+        return self.over_rounds(self.if_served(per_round)) if self.takes_part else self.rounds * per_round

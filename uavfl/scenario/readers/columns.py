@@ -165,7 +165,7 @@ def _best(name: str, columns: list[Column]) -> dict[str, Column]:
 def _is_meant(column: Column, in_degrees: bool) -> bool:
     """Whether a column that bears a key's name holds that key. Exports use words such as data and battery freely."""
     name, unit = _short_name(column.heading), column.heading.unit or column.unit
-    if name == "name":
+    if name in ("name", "uav"):
         return True
     if unit is None or unit.lower() in _GAUGES:
         return False

@@ -44,8 +44,10 @@ def _structs(inputs: Inputs) -> dict[str, Any]:
 
 
 def _field(key: Key, value: Any) -> tuple[str, Any]:
-    if key.kind.startswith("point") and isinstance(value[0] if key.kind == "points" else value, Place):
-        return key.name.partition(".")[2], list(map(_struct, value)) if key.kind == "points" else _struct(value)
+    if isinstance(value, Place):
+        return key.name.partition(".")[2], _struct(value)
+    if key.kind.startswith("point") and isinstance(value[0], Place):
+        return key.name.partition(".")[2], list(map(_struct, value))
     dimension, value = (value.unit.dimension, value.si) if isinstance(value, Quantity) else (key.dimension, value)
     return with_unit(key.name.partition(".")[2], si_symbol(dimension)), value
 

@@ -1,0 +1,141 @@
+"""The assignments that a scenario allows: the cheapest for given costs, and all of them where they are few."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+
+import numpy as np
+
+from ...model.assignments import loads
+from ...scenario.tables import Scenario
+from ...util.arrays import Flags, Floats, Indices
+
+
+def allowed_links(scenario: Scenario) -> Flags:
+    """Whether each UAV may serve each device, in the shape (UAVs, devices)."""
+    own = np.zeros(scenario.devices.count) if scenario.devices.uav is None else scenario.devices.uav
+    return np.asarray((own == 0) | (own == np.arange(1, scenario.uav.count + 1)[:, None]))
+
+
+def cheapest(
+    scenario: Scenario, cost: Floats, most: Indices | int | None = None, among: Flags | None = None
+) -> Indices:
+    """The assignment of the least total cost, for costs of the shape (slots, UAVs, devices).
+
+    `most` limits each UAV's devices in each slot, as far as the rules allow. `among` fixes who takes part in each slot.
+    """
+    allowed = np.broadcast_to(allowed_links(scenario), cost.shape)
+    allowed = allowed if among is None else allowed & among[:, None]
+    cost = np.where(allowed, cost, np.inf)
+    nearest, least = cost.argmin(axis=1) + 1, cost.min(axis=1, keepdims=True)
+    is_scheduled, numbers = among is None and scenario.schedule, np.arange(1, scenario.uav.count + 1)
+    # With no limit on the loads, a device that takes part has its cheapest UAV.
+    served_by: Indices = nearest * np.isfinite(least[:, 0])
+    is_limited = most is not None and (is_scheduled or (loads(served_by, len(numbers)) > most).any())
+    if is_limited and (chosen := _flow(scenario, cost, most)) is not None:
+        return np.asarray(np.einsum("suk,u->sk", chosen, numbers))
+    if is_scheduled and (chosen := _flow(scenario, least, None)) is not None:
+        served_by *= chosen[:, 0]
+    return served_by
+
+
+def _flow(scenario: Scenario, cost: Floats, most: Indices | int | None) -> Indices | None:
+    """The rules are those of a network flow, so the linear programme has a solution of whole numbers."""
+    from scipy import optimize, sparse
+
+    slots, uavs, devices = cost.shape
+    [links] = np.isfinite(cost.ravel()).nonzero()
+    slot, uav, device = np.unravel_index(links, cost.shape)
+    least, per_round = scenario.schedule.min_slots if scenario.schedule else 0, scenario.devices_per_round
+    rules = [
+        (slot, np.full(slots, per_round), per_round),
+        (device, np.full(devices, least), slots),
+        (slot * devices + device, np.zeros(slots * devices), 1),
+        (
+            slot * uavs + uav,
+            np.zeros(slots * uavs),
+            np.broadcast_to(per_round if most is None else most, (slots, uavs)).ravel(),
+        ),
+    ][: 4 if uavs > 1 else 2]
+    firsts = np.cumsum([0, *(len(low) for _, low, _ in rules)])
+    rows = np.column_stack([row + first for (row, _, _), first in zip(rules, firsts, strict=False)]).ravel()
+    matrix = sparse.csc_array((np.ones(len(rows)), rows, np.arange(0, len(rows) + 1, len(rules))))
+    matrix.resize(firsts[-1], len(links))
+    lower = np.concatenate([low for _, low, _ in rules])
+    upper = np.concatenate([np.broadcast_to(high, len(low)) for _, low, high in rules])
+    # HiGHS has absolute tolerances, so the costs are scaled to those of the links that it will choose.
+    scaled = cost.ravel()[links] / (np.quantile(cost.ravel()[links], 0.1) + 1e-300)
+    found = optimize.milp(
+        scaled.clip(0, 1e9), constraints=(matrix, lower, upper), bounds=(0, 1), options={"presolve": False}
+    )
+    if found.x is None:
+        return None
+    chosen = np.zeros(cost.size, np.intp)
+    chosen[links] = np.rint(found.x)
+    return chosen.reshape(cost.shape)
+
+
+class Symmetry:
+    """Assignments that differ only in the numbers of alike UAVs, or in the order of alike slots, cost the same."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        uav = scenario.uav
+        is_standard = scenario.model is None
+        self.of_uavs = is_standard and scenario.devices.uav is None and max(len({*uav.starts}), len({*uav.ends})) < 2
+        self.of_uavs &= uav.count > 1 and uav.path is None
+        tied = uav.max_step or uav.serve or scenario.no_fly or uav.least_gap or uav.path is not None
+        self.of_slots = is_standard and not tied
+        self._uavs = uav.count
+
+    def key(self, served_by: Indices) -> bytes:
+        """Assignments with one key are alike."""
+        if self.of_slots and len(served_by) > 1:
+            return b"".join(sorted(self._renumbered(slot).tobytes() for slot in served_by))
+        return self._renumbered(served_by).tobytes()
+
+    def _renumbered(self, served_by: Indices) -> Indices:
+        small = served_by.astype(np.int8)
+        if not self.of_uavs:
+            return small  # type: ignore[return-value]
+        is_own = small.ravel() == np.arange(1, self._uavs + 1)[:, None]
+        first = np.where(is_own.any(axis=1), is_own.argmax(axis=1), small.size)
+        return np.append(0, first.argsort().argsort() + 1).astype(np.int8)[small]  # type: ignore[return-value]
+
+
+def every_assignment(scenario: Scenario, most: int) -> list[Indices] | None:
+    """One of each kind that the rules allow, or None if there are more than `most`."""
+    symmetry, uavs = Symmetry(scenario), scenario.uav.count
+    # Listing alike ones is wasted work, which must stay small beside the solves.
+    most_listed = most * min(math.factorial(uavs) ** symmetry.of_uavs * 4**symmetry.of_slots, 8)
+    choices = [np.flatnonzero(its) + 1 for its in allowed_links(scenario).T]
+    schedules = list(islice(_schedules(scenario, most_listed), most_listed + 1))
+    if not schedules or sum(math.prod(len(choices[k]) for its in one for k in its) for one in schedules) > most_listed:
+        return None
+    found: dict[bytes, Indices] = {}
+    for schedule in schedules:
+        slots, devices = np.repeat(np.arange(len(schedule)), scenario.devices_per_round), np.ravel(schedule)
+        for numbers in product(*(choices[k] for k in devices)):
+            served_by = np.zeros((len(schedule), len(choices)), np.intp)
+            served_by[slots, devices] = numbers
+            found.setdefault(symmetry.key(served_by), served_by)
+    return list(found.values()) if len(found) <= most else None
+
+
+def _schedules(scenario: Scenario, most: int) -> Iterator[list[tuple[int, ...]]]:
+    """The devices of each slot, in every way that gives each device its slots. None if there are clearly too many."""
+    slots, devices, per_round = scenario.uav.slots, scenario.devices.count, scenario.devices_per_round
+    if not scenario.schedule:
+        yield [tuple(range(devices))] * slots
+        return
+    if slots > most or math.comb(devices, per_round) > most:
+        return
+    groups = list(combinations(range(devices), per_round))
+
+    def completed(schedule: list[tuple[int, ...]], owed: list[int]) -> Iterator[list[tuple[int, ...]]]:
+        left = slots - len(schedule) - 1
+        for group in groups:
+            rest = [max(count - (k in group), 0) for k, count in enumerate(owed)]
+            if max(rest) <= left and sum(rest) <= left * per_round:
+                yield from completed([*schedule, group], rest) if left else [[*schedule, group]]
+
+    yield from completed([], [scenario.schedule.min_slots] * devices)

@@ -1,0 +1,215 @@
+"""An iterated local search over assignments. Many descents run side by side, so that their solves share a batch."""
+
+import math
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from ...model.assignments import in_turn
+from ...scenario.tables import Scenario
+from ...util.arrays import Floats
+from .moves import Moves
+from .prices import Prices
+from .programme import Symmetry, cheapest, every_assignment
+from .trials import TOLERANCE, Move, Trial, Trials
+
+Descent = Generator[list[Move], list[Trial], None]
+"""It yields the moves to try, and is sent their trials."""
+
+STARTS = 10
+WAVE_CELLS = 4000
+"""Slots × devices × solves in one batch. More would hide more of NumPy's call overhead, but learn less often."""
+FRESH = 0.25
+"""The share of the later descents that begin afresh. The others begin with a change to the best plan."""
+PROMISING, CLOSE = 0.05, 0.01
+"""Within these fractions of the best objective, a descent tries a few local moves, or many."""
+PATIENCE = 150
+"""Without a stated budget, a search stops once this many tries, and as many as it had made before, gained nothing."""
+MOST_ALTERNATIONS = 20
+
+
+class Effort:
+    """What all the stages of one search have spent, and found."""
+
+    def __init__(self, scenario: Scenario, progress: Callable[[int, int], None]) -> None:
+        self.budget, self.progress = scenario.search.budget or default_budget(scenario), progress
+        self.rng = np.random.default_rng(scenario.search.seed)
+        self.began, self.solves = time.perf_counter(), 0
+        self.assignments: set[bytes] = set()
+
+
+def default_budget(scenario: Scenario) -> int:
+    """A solve's time grows with the links, so large scenarios get fewer."""
+    links = scenario.uav.slots * scenario.devices.count * scenario.uav.count
+    return int(np.clip(3_000_000 // links, 60, 1000))
+
+
+class LocalSearch:
+    """After `run`, `leaders` has the best trials. If none has a plan, they are those of the least violation."""
+
+    def __init__(self, scenario: Scenario, effort: Effort) -> None:
+        self.scenario, self.effort, self.method = scenario, effort, scenario.search.method
+        self.trials, self.moves, self.symmetry = Trials(scenario), Moves(scenario, effort.rng), Symmetry(scenario)
+        self.width = int(np.clip(WAVE_CELLS / (scenario.uav.slots * scenario.devices.count), 4, 48))
+        self.every = every_assignment(scenario, effort.budget // 2) if self.method == "full" else None
+        self.among = None
+        """Who takes part in each slot, where a baseline fixes that."""
+        if self.method == "round-robin":
+            self.among = in_turn(scenario) > 0
+        elif self.method == "random-schedule":
+            shape = scenario.uav.slots, scenario.uav.count, scenario.devices.count
+            self.among = cheapest(scenario, np.random.default_rng(scenario.search.seed).random(shape)) > 0
+        self._begin(for_violation=False)
+
+    def _begin(self, *, for_violation: bool) -> None:
+        self.for_violation = for_violation
+        self.history: list[tuple[float, float]] = []
+        """The time and the objective of each plan that was the best so far."""
+        self._seen: set[bytes] = set()
+        self._best: dict[bytes, Trial] = {}
+        self._ends: list[Trial] = []
+        """Where the descents of a baseline ended."""
+        self._lowest, self._tries, self._tries_to_best = math.inf, 0, 0
+
+    @property
+    def leaders(self) -> list[Trial]:
+        ends = [trial for trial in self._ends if trial.score < math.inf]
+        return sorted(ends or self._best.values(), key=lambda trial: trial.score)
+
+    @property
+    def has_plan(self) -> bool:
+        return self._lowest < (0 if self.for_violation else math.inf)
+
+    def run(self, seeds: list[Move]) -> None:
+        self._search(seeds)
+        if not self.has_plan:
+            self._begin(for_violation=True)
+            self._search(seeds)
+            if self.has_plan and not self.scenario.search.any_plan:
+                feasible = [trial for trial in self.leaders if trial.score < 0]
+                self._begin(for_violation=False)
+                self._search([trial.move for trial in feasible[:STARTS]])
+                if not self.has_plan:
+                    self.for_violation, self._best, self._ends, self._lowest = True, {b"": feasible[0]}, [], -1
+
+    def _search(self, seeds: list[Move]) -> None:
+        if self.every:
+            self._side_by_side(map(self._alone, chain(seeds, map(self.moves.fresh, self.every))), 4 * self.width)
+        else:
+            fresh = (self._fresh() for _ in range(STARTS - len(seeds)))
+            descents = map(self._descent if self.method == "full" else self._alternation, chain(seeds, fresh))
+            self._side_by_side(chain(descents, self._later_descents()), self.width)
+        if self._lowest < math.inf and not self._is_answered():
+            leaders = self.leaders[: 3 if self.every else 1]
+            self._side_by_side(map(self._other_routes, leaders), 4 * self.width)
+
+    def _is_answered(self) -> bool:
+        return self.has_plan and (self.for_violation or self.scenario.search.any_plan)
+
+    def _is_spent(self) -> bool:
+        return self._is_answered() or self.effort.solves >= self.effort.budget
+
+    def _later_descents(self) -> Iterator[Descent | None]:
+        """None stands for no more until the next wave."""
+        yield None
+        is_open_ended = self.scenario.search.budget is None
+        while self.method == "full" and self._lowest < math.inf and not self._is_spent():
+            # Where the assignments run out, no budget can be spent.
+            if self._tries > (2 * self._tries_to_best + PATIENCE if is_open_ended else 10 * self.effort.budget):
+                return
+            is_fresh = self.effort.rng.random() < FRESH
+            yield self._descent(self._fresh() if is_fresh else self.moves.kick(self._leader))
+
+    def _side_by_side(self, descents: Iterator[Descent | None], width: int) -> None:
+        asked: dict[Descent, list[Move]] = {}
+        while not self._is_answered():
+            while sum(map(len, asked.values())) < width and (descent := next(descents, None)):
+                if moves := next(descent, None):
+                    asked[descent] = moves
+            if not asked:
+                return
+            trials = iter(self._solve([move for moves in asked.values() for move in moves]))
+            for descent, moves in list(asked.items()):
+                try:
+                    asked[descent] = descent.send(list(islice(trials, len(moves))))
+                except StopIteration:
+                    del asked[descent]
+
+    def _solve(self, moves: list[Move]) -> list[Trial]:
+        trials, effort = self.trials.solve(moves, for_violation=self.for_violation), self.effort
+        effort.solves, self._tries = effort.solves + len(moves), self._tries + len(moves)
+        for trial in trials:
+            effort.assignments.add(key := self.symmetry.key(trial.served_by))
+            if key not in self._best or trial.score < self._best[key].score:
+                self._best[key] = trial
+        if (leader := min(trials, key=lambda trial: trial.score)).score < self._lowest:
+            self._tries_to_best = self._tries if leader.score < self._lowest - TOLERANCE else self._tries_to_best
+            self._lowest, self._leader = leader.score, leader
+            self.history += [(time.perf_counter() - effort.began, math.exp(leader.score))] * (not self.for_violation)
+        # Trials hold whole points, so only the leaders are kept.
+        self._best = dict(sorted(self._best.items(), key=lambda item: item[1].score)[:STARTS])
+        effort.progress(effort.solves, max(effort.budget, effort.solves))
+        return trials
+
+    def _untried(self, moves: Iterable[Move]) -> Iterator[Move]:
+        for move in moves:
+            if (key := self.symmetry.key(move.served_by)) not in self._seen:
+                self._seen.add(key)
+                yield move
+
+    def _fresh(self) -> Move:
+        routes, prices = self.moves.spread_routes(), Prices.by_path_loss(self.scenario)
+        if self.method == "full":
+            return self.moves.settled(routes, prices, self.moves.any_loads())
+        return self._as_baseline(routes)
+
+    def _alone(self, move: Move) -> Descent:
+        yield list(self._untried([move]))
+
+    def _other_routes(self, trial: Trial) -> Descent:
+        """One assignment can have several local minima."""
+        better = min((yield self.moves.other_routes(trial)), key=lambda one: one.score)
+        if better.score < trial.score - TOLERANCE:
+            self._ends = [better] if self._ends else []
+            yield from self._other_routes(better)
+
+    def _descent(self, start: Move) -> Descent:
+        if not list(self._untried([start])):
+            self._tries += 2
+            return
+        [trial] = yield [start]
+        while trial.score < math.inf:
+            for moves in self._neighbours(trial):
+                if self._is_spent():
+                    return
+                if moves and (better := min((yield moves), key=lambda one: one.score)).score < trial.score - TOLERANCE:
+                    trial = better
+                    break
+            else:
+                return
+
+    def _neighbours(self, trial: Trial) -> Iterator[list[Move]]:
+        """In waves, of which each is tried only if those before it gained nothing."""
+        yield list(self._untried([self.moves.reassigned(trial)]))
+        if trial.score > self._lowest + PROMISING:
+            return
+        exchanges = self._untried(move for _, move in self.moves.exchanges(trial))
+        yield [*islice(exchanges, 3), *self.moves.other_sides(trial)]
+        reroutes = self._untried(islice(self.moves.reroutes(trial), 12))
+        for _ in range(2):
+            if trial.score <= self._lowest + CLOSE:
+                yield [*islice(exchanges, 8), *islice(reroutes, 4)]
+
+    def _as_baseline(self, routes: Floats) -> Move:
+        most = self.moves.even_load if self.method == "alternate" else None
+        return self.moves.on_routes(routes, Prices.by_path_loss(self.scenario), most, self.among)
+
+    def _alternation(self, move: Move) -> Descent:
+        """The usual method: the least path loss for the routes, then the best routes for that, and so on."""
+        seen: dict[bytes, Trial] = {}
+        while move.served_by.tobytes() not in seen and len(seen) < MOST_ALTERNATIONS:
+            [trial] = yield [move]
+            seen[move.served_by.tobytes()], move = trial, self._as_baseline(trial.routes)
+        self._ends.append(min(seen.values(), key=lambda one: one.score) if self.method == "alternate" else trial)
