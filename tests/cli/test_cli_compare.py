@@ -62,3 +62,12 @@ def test_bad_input():
     assert (done.exit_code, done.stdout) == (2, "")
     with pytest.raises(uavfl.BadInput, match="expected a scenario"):
         uavfl.compare("pinned")
+
+
+def test_an_option_goes_to_the_backends_that_take_it_and_the_objective_has_its_unit(tmp_path):
+    command = "compare", "tdma", "--set", "objective.minimise=time", "--backend", "newton", "--backend", "slsqp"
+    done = run(*command, "--option", "MaxIterations=77", "--plot-objective", tmp_path / "a.svg", "--json")
+    answer = json.loads(done.stdout)
+    assert [entry["result"]["options"].get("MaxIterations") for entry in answer["backends"]] == [None, 77]
+    assert answer["objective_s"] > 0 and "Time (min)" in (tmp_path / "a.svg").read_text()
+    assert "unknown option 'extrapolate'" in run(*command, "--option", "extrapolate=false").stderr

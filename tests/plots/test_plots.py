@@ -31,9 +31,7 @@ def test_the_bars_add_up_to_the_energy_in_the_unit_shown():
     assert axes.get_ylabel() == "Energy (mJ)"
     assert sum(bar.get_height() for bar in axes.patches) == pytest.approx(1e3 * result.objective)
     energy = result.outcome.energy
-    assert (
-        axes.get_xticklabels()[0].get_text() == result.site.device_names[(energy.training_j + energy.upload_j).argmax()]
-    )
+    assert axes.get_xticklabels()[0].get_text() == str((energy.training_j + energy.upload_j).argmax() + 1)
 
 
 def test_convergence_by_iteration_and_by_time(farm):
@@ -52,7 +50,7 @@ def test_names_stay_text(farm, tmp_path):
     with matplotlib.rc_context({"svg.fonttype": "none"}):
         plots.save_figure(plots.plot_result(odd), tmp_path / "odd.svg")
     texts = {text.strip() for text in ElementTree.parse(tmp_path / "odd.svg").getroot().itertext()}
-    assert {"_a_b_c", "<b>&", "_$^$", "$5^$: 32.01319 J, optimal"} <= texts
+    assert {"_a_b_c", "<b>&", "_$^$", "$5^$: energy 32.01319 J, optimal"} <= texts
 
 
 @pytest.mark.parametrize("count", [1, 10_000])

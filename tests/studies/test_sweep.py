@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import uavfl
+from uavfl.solving.driver import multi_start
 from uavfl.studies import rows
 
 
@@ -18,11 +19,11 @@ def seen(monkeypatch):
     """The scenarios of each batch that is solved."""
     calls = []
 
-    def spy(scenarios, backend, options):
+    def spy(scenarios, *more):
         calls.append(list(scenarios))
-        return uavfl.solve_many(calls[-1], backend, options=options)
+        return multi_start(scenarios, *more)
 
-    monkeypatch.setattr(rows, "solve_unexplained", spy)
+    monkeypatch.setattr(rows, "multi_start", spy)
     return calls
 
 
@@ -103,7 +104,7 @@ def test_schemes_values_and_backends_share_layouts_and_draws(seen):
 def test_draws_are_uniform_and_independent_and_are_batched(seen):
     scheme = {"s": {"learning.eta": "uniform(0.6, 0.8)", "uav.position": "random"}}
     table = uavfl.sweep("dang-shin", draws=300, schemes=scheme).table.query("scheme == 's'")
-    assert [len(call) for call in seen] == [300, 300]
+    assert [len(call) for call in seen] == [1, 300]
     assert all(np.array_equal(it.devices.position, uavfl.load("dang-shin").devices.position) for it in seen[1][:3])
     assert stats.kstest(table.drawn_learning_eta, "uniform", (0.6, 0.2)).pvalue > 0.01
     assert stats.kstest(table.drawn_uav_position_y_m, "uniform", (0, 200)).pvalue > 0.01

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 
 import uavfl
 from uavfl.scenario import write_example
-from uavfl.studies import cluster, design, workers
+from uavfl.studies import chunks, cluster, workers
 from uavfl.studies.fingerprint import fingerprint
 
 STUDY = {
@@ -25,15 +25,15 @@ STUDY = {
 
 @pytest.fixture(autouse=True)
 def six_small_chunks(monkeypatch):
-    monkeypatch.setattr(design, "_MOST_BATCHED", 4)
+    monkeypatch.setattr(chunks, "MOST_POINTS", 4)
 
 
 @pytest.fixture
 def solved(monkeypatch):
     """The chunks that this process solves."""
-    chunks, solve = [], workers.solve_chunk
-    monkeypatch.setattr(workers, "solve_chunk", lambda chunk: chunks.append(chunk) or solve(chunk))
-    return chunks
+    seen, solve = [], workers.solve_chunk
+    monkeypatch.setattr(workers, "solve_chunk", lambda chunk: seen.append(chunk) or solve(chunk))
+    return seen
 
 
 def assert_same(sweep, **study):
@@ -101,8 +101,8 @@ def test_a_cluster_that_is_missing_is_named(monkeypatch):
 def test_a_killed_sweep_resumes(tmp_path, solved):
     script = f"""
 import os, signal, uavfl
-from uavfl.studies import design, workers
-design._MOST_BATCHED, solve, turns = 4, workers.solve_chunk, iter(range(9))
+from uavfl.studies import chunks, workers
+chunks.MOST_POINTS, solve, turns = 4, workers.solve_chunk, iter(range(9))
 workers.solve_chunk = lambda chunk: solve(chunk) if next(turns) < 4 else os.kill(os.getpid(), signal.SIGKILL)
 uavfl.sweep("dang-shin", **{STUDY}, jobs=1, out={str(tmp_path)!r})
 """

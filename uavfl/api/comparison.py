@@ -1,11 +1,11 @@
 """One scenario on several backends."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Literal
 
-from ..backend import find_backend, general_backends
+from ..backend import Options, find_backend, general_backends
 from ..model.formulation import formulate
 from ..model.structure import structure_of
 from ..results.result import Result, Status
@@ -14,6 +14,7 @@ from ..scenario import Scenario, load
 from ..scenario.checks import warn_of
 from ..solving.driver import checked_scenario
 from ..util.errors import BadInput
+from ..util.messages import check_known, shown
 from ..util.objective import ENERGY, ObjectiveKind
 from ..util.text import table
 from ..util.units import format_quantity
@@ -101,22 +102,34 @@ class Comparison:
         return entry.backend, entry.status, objective, *small, str(result.iterations), seconds
 
 
-def compare(scenario: Scenario, backends: Iterable[str] | None = None) -> Comparison:
+def compare(scenario: Scenario, backends: Iterable[str] | None = None, *, options: Options | None = None) -> Comparison:
     """Solve on each of `backends`, by default the general ones. One that fails or refuses is an entry that says so.
 
-    No backend takes over from another, and the times leave out the importing of libraries.
+    No backend takes over from another, and the times leave out the importing of libraries. Each of `options`
+    goes to the backends that take it.
     """
-    entries = tuple(entries_for(scenario, backends))
+    entries = tuple(entries_for(scenario, backends, options))
     comparison = Comparison(scenario.name, entries, formulate(structure_of(scenario)).objective_kind)
     warn_of(comparison.checks)
     return comparison
 
 
-def entries_for(scenario: Scenario, backends: Iterable[str] | None) -> Iterator[Entry]:
+def entries_for(scenario: Scenario, backends: Iterable[str] | None, options: Options | None = None) -> Iterator[Entry]:
     checked_scenario(scenario)
-    for backend in chosen_backends(backends):
+    names = chosen_backends(backends)
+    for backend, its in zip(names, shared_out(options or {}, names), strict=True):
         _warm_up(backend)
-        yield entry_for(scenario, backend)
+        yield entry_for(scenario, backend, its)
+
+
+def shared_out(options: Options, backends: Sequence[str]) -> list[Options]:
+    """For each backend, those of the options that it takes. One that none of them takes is refused."""
+    if not isinstance(options, Mapping):
+        raise BadInput(f"options: expected a mapping from names to values, got {shown(options)}")
+    known = [find_backend(name).defaults for name in backends]
+    for option in options:
+        check_known("option", option, dict.fromkeys(name for its in known for name in its))
+    return [{option: value for option, value in options.items() if option in its} for its in known]
 
 
 def chosen_backends(backends: Iterable[str] | None) -> list[str]:
@@ -127,9 +140,9 @@ def chosen_backends(backends: Iterable[str] | None) -> list[str]:
     return names
 
 
-def entry_for(scenario: Scenario, backend: str) -> Entry:
+def entry_for(scenario: Scenario, backend: str, options: Options | None = None) -> Entry:
     try:
-        result = solve_any_status(scenario, backend)
+        result = solve_any_status(scenario, backend, None, options)
     except BadInput as refusal:
         return Entry(backend, "refused", str(refusal), None)
     return Entry(backend, result.status, result.message, result)

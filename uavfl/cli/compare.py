@@ -1,10 +1,13 @@
 """`uavfl compare`"""
 
+from dataclasses import replace
 from functools import partial
 
 import click
 
 from ..api.comparison import Comparison, entries_for
+from ..model.formulation import formulate
+from ..model.structure import structure_of
 from ..scenario import load
 from ..scenario.checks import warn_of
 from .options import (
@@ -15,6 +18,7 @@ from .options import (
     scenario_argument,
     set_option,
     size_option,
+    solver_option,
     write_each,
 )
 from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
@@ -25,6 +29,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @backends_option
 @set_option
 @model_option
+@solver_option(help="Set an option of the backends that take it. Repeatable.")
 @click.option("--plot", metavar="FILE", help="Draw their convergence, by iteration and by time (.png, .pdf, .svg).")
 @click.option("--plot-objective", metavar="FILE", help="Draw their objectives against the iteration.")
 @size_option()
@@ -34,6 +39,7 @@ def command(
     backends: tuple[str, ...],
     overrides: dict[str, object],
     model: type | None,
+    options: dict[str, object],
     plot: str | None,
     plot_objective: str | None,
     as_json: bool,
@@ -42,12 +48,12 @@ def command(
     scenario = load(source, overrides, model=model)
     check_plot_target(plot)
     check_plot_target(plot_objective)
-    comparison = Comparison(scenario.name, ())
+    comparison = Comparison(scenario.name, (), formulate(structure_of(scenario)).objective_kind)
     # After Ctrl-C, or a plot that cannot be written, the backends that had finished are still shown.
     try:
         with solver_output_on_stderr():
-            for entry in entries_for(scenario, backends):
-                comparison = Comparison(scenario.name, (*comparison.entries, entry))
+            for entry in entries_for(scenario, backends, options):
+                comparison = replace(comparison, entries=(*comparison.entries, entry))
         write_each((plot, partial(_draw, comparison, False)), (plot_objective, partial(_draw, comparison, True)))
     finally:
         if comparison.entries:

@@ -39,7 +39,8 @@ _OFTEN_BY_HAND = ("pareto", "paths")
     "schemes",
     metavar="SCHEME",
     multiple=True,
-    help="A baseline: hover-centre, hover-random, fly-hover-fly, straight-path, max-cpu, max-power, "
+    help="A baseline: hover-centre, hover-random, fly-hover-fly, straight-path, max-cpu, max-power; "
+    "for fleets and schedules nearest-uav, round-robin, random-schedule, alternate; "
     "a paper's (dang-shin-I, -II, -III, -IV; al-zami-fixed-path, -fixed-devices, -julra, -ao), "
     'or your own, as in "mine: hover-random; learning.eta=uniform(0.5, 0.9)". Repeatable.',
 )

@@ -1,7 +1,7 @@
 """Faults and doubtful values of a scenario that only its model, or its plan, can show. Each message names a key."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -37,7 +37,7 @@ def refuse_wrong_signs(batch: Batch, scenario: str) -> None:
 
 
 def plan_checks(
-    data: ScenarioBatch, problem: Problem, plans: Sequence[Plan], commands: Sequence[Plan]
+    data: ScenarioBatch, problem: Problem, plan_and_commands: Callable[[int], tuple[Plan, Plan]]
 ) -> dict[int, list[str]]:
     """By member, for those that have any. Arrays pick out those few, as a study has thousands of members."""
     checks = defaultdict(list)
@@ -45,7 +45,7 @@ def plan_checks(
         positions, (low, high) = data["devices.position"][:, :2], data.corners
         beyond = np.stack([positions.min(axis=0) < low, positions.max(axis=0) > high]) & (data["area.size"] > 0)
         for i in np.flatnonzero(beyond.any(axis=(0, 1))).tolist():
-            room = np.abs(plans[i].uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
+            room = np.abs(plan_and_commands(i)[0].uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
             if (beyond[..., i] & (room < _ON_EDGE * data["area.size"][i])).any():
                 checks[i].append(
                     "area.size holds the UAV at the area's edge while devices stand beyond it; "
@@ -54,7 +54,8 @@ def plan_checks(
     # The constraints apply to actual values, so a negative deviation can be larger than the value that is wanted.
     for field, key in {one.field: one.deviation for one in problem.variables if one.deviation and one.field}.items():
         for i in np.flatnonzero(np.atleast_2d(data[key] < 0).any(axis=0)).tolist():
-            if count := int(np.count_nonzero((commands[i].get(field) <= 0) & (plans[i].get(field) > 0))):
+            plan, commands = plan_and_commands(i)
+            if count := int(np.count_nonzero((commands.get(field) <= 0) & (plan.get(field) > 0))):
                 checks[i].append(
                     f"{key} makes {count:,} command{'s' * (count > 1)} negative; "
                     "the hardware cannot go as low as the plan asks"

@@ -19,6 +19,7 @@ from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
 from .assignments import any_assignment, masks
 from .counts import rounds_in_slots
+from .layouts import Layouts
 from .parts.zones import distances_from_zones, terminal_gap
 from .rotor import least_power_speed
 from .structure import sizes_of
@@ -33,13 +34,20 @@ class ScenarioBatch:
 
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
         self.scenarios = scenarios
-        self._stacked: dict[str, Floats] = {}
+        self._layouts = layouts = scenarios if isinstance(scenarios, Layouts) else None
+        self._distinct = layouts.bases if layouts else scenarios
+        self._stacked = {"devices.position": layouts.positions} if layouts else {}
 
     def __getitem__(self, path: str) -> Floats:
         if path not in self._stacked:
-            values = np.array(list(map(attrgetter(path), self.scenarios)), dtype=np.float64)
-            self._stacked[path] = np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0))
+            self._stacked[path] = self.each(attrgetter(path))
         return self._stacked[path]
+
+    def each(self, value: Callable[[Scenario], Any]) -> Floats:
+        """A value of each scenario, stacked as by `data[path]`. It must not depend on the devices' positions."""
+        values = np.array(list(map(value, self._distinct)), dtype=np.float64)
+        values = np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0))
+        return values.take(self._layouts.which, axis=-1) if self._layouts else values
 
     @cached_property
     def corners(self) -> Floats:
@@ -65,7 +73,7 @@ class ScenarioBatch:
 
     def batch(self, problem: Problem) -> Batch:
         batch = self._posed(problem)
-        for name in {name for scenario in self.scenarios for name in scenario.custom}:
+        for name in {name for scenario in self._distinct for name in scenario.custom}:
             if f"{CUSTOM}.{name}" not in problem.asked_for:
                 raise BadInput(f"{CUSTOM}.{name} is given, but the model does not read it; see `model` of uavfl.load")
         return batch
@@ -98,14 +106,7 @@ class ScenarioBatch:
                     f"the model reads {node.name}, which holds several numbers; read one, as in {node.name}.x"
                 )
             return values.reshape(*shape, -1)
-        columns = []
-        for scenario in self.scenarios:
-            values = np.asarray(scenario.custom.get(node.name.removeprefix(f"{CUSTOM}."), ()), dtype=float)
-            if values.size not in (1, shape[0] * shape[1]):
-                expected = f"one value or {shape[0] * shape[1]:,}" if node.axes else "one value"
-                raise BadInput(f"{scenario.name}: {node.name}: the model expects {expected}, got {values.size:,}")
-            columns.append(np.resize(values, shape))
-        return np.stack(columns, axis=-1)
+        return self.each(lambda one: _custom(one, node, shape))
 
     def _parameter(self, name: str) -> Floats:
         """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
@@ -113,7 +114,7 @@ class ScenarioBatch:
         if number:
             return self.each_uav[int(number) - 1]._parameter(name)
         if name.startswith(("pairs.", "legs.pairs.")):
-            return np.array([_of_pair(one, name) for one in self.scenarios]).T
+            return self.each(lambda one: _of_pair(one, name))
         path, _, part = name.rpartition(".")
         if part in ("x", "y", "z") and path in _POINTS:
             points = self.pinned_path() if path == "uav.path" else self[path]
@@ -123,7 +124,7 @@ class ScenarioBatch:
             nearest = [distances_from_zones(*pair)[:, zone].min() for pair in zip(self.scenarios, paths, strict=True)]
             return np.asarray(np.maximum(2 - nearest / self._parameter(f"{path}.clearance"), 0.5))
         if path.startswith("no_fly."):
-            return np.array([_of_zone(one, int(path.removeprefix("no_fly.")), part) for one in self.scenarios])
+            return self.each(lambda one: _of_zone(one, int(path.removeprefix("no_fly.")), part))
         if name in _DERIVED:
             return _DERIVED[name](self)
         with suppress(AttributeError, TypeError, ValueError):
@@ -133,14 +134,17 @@ class ScenarioBatch:
 
     def pinned_path(self) -> Floats:
         """The given path, or else the straight line at the lowest altitude, in the shape (slots, 3, scenarios)."""
-        paths = []
-        for uav in (scenario.uav for scenario in self.scenarios):
-            if uav.path is None:
-                assert uav.altitude
-                paths.append(uav.straight_path(uav.altitude[0]))
-            else:
-                paths.append(uav.path)
-        return np.stack(paths, axis=-1)
+        return self.each(
+            lambda one: one.uav.straight_path(one.uav.heights[0]) if one.uav.path is None else one.uav.path
+        )
+
+
+def _custom(scenario: Scenario, node: Parameter, shape: tuple[int, ...]) -> Floats:
+    values = np.asarray(scenario.custom.get(node.name.removeprefix(f"{CUSTOM}."), ()), dtype=float)
+    if values.size not in (1, shape[0] * shape[1]):
+        expected = f"one value or {shape[0] * shape[1]:,}" if node.axes else "one value"
+        raise BadInput(f"{scenario.name}: {node.name}: the model expects {expected}, got {values.size:,}")
+    return np.resize(values, shape)
 
 
 def _of_zone(scenario: Scenario, number: int, part: str) -> float:
@@ -160,7 +164,7 @@ def _of_pair(scenario: Scenario, name: str) -> Floats | float:
 
 
 def _each(value: Callable[[Scenario], Any]) -> Callable[[ScenarioBatch], Floats]:
-    return lambda data: np.array(list(map(value, data.scenarios)), float).T
+    return lambda data: data.each(value)
 
 
 def _loiter_speed(scenario: Scenario) -> float:

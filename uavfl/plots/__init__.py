@@ -9,6 +9,7 @@ from .figures import (
     plot_path,
     plot_paths,
     plot_result,
+    plot_schedule,
 )
 from .landscape import plot_landscape
 from .learning import plot_factors, plot_training
@@ -30,6 +31,7 @@ __all__ = [
     "plot_path",
     "plot_paths",
     "plot_result",
+    "plot_schedule",
     "plot_sweep",
     "plot_training",
     "plot_twin",

@@ -8,29 +8,43 @@ from ..api.comparison import Comparison
 from ..model.plan import Plan
 from ..results.outcome import Outcome
 from ..results.result import Convergence, Result
-from ..results.timetable import timetable
+from ..results.timetable import flights, timetable
 from ..studies import Sweep
 from ..studies.caveats import marked
 from ..util.errors import BadInput
 from ..util.messages import shown
+from .fleets import draw_schedule, draw_service
 from .maps import draw_path, draw_paths
 from .panels import draw_convergence, draw_energy, draw_height, draw_objectives
-from .style import plain, styled_figure
+from .style import lead_figure, plain, styled_figure
 
+_SLATES = ("#39424e", "#8d99a8", "#5f6b7a", "#b4bdc9", "#747f8d", "#222831", "#a0aab7")
+"""For the kinds of energy, where the colours stand for UAVs or stops."""
 _MAP = 1.15
 """A map is square, so it is taller than other panels."""
 
 
 def plot_result(result: Result) -> Figure:
-    """The path, the energy split and the convergence, side by side. The height follows the path, if it tells more."""
+    """The path, the energy split and the convergence, side by side. The height follows the path, if it tells more.
+
+    A fleet or a schedule has a large map of who is served, with the schedule and the energy split beside it.
+    """
     objective, plan, outcome = _drawable(result)
+    if plan.served_by is not None:
+        with lead_figure(_title(result, objective), (1.3, 0.5) if len(plan.uav_m) > 1 else (1,)) as (figure, panels):
+            service, *schedule, energy = panels
+            draw_service(service, result.site, plan, outcome)
+            for axes in schedule:
+                draw_schedule(axes, result.site, plan, outcome)
+            draw_energy(energy, result.site, outcome, _SLATES)
+        return figure
     table = timetable(result.site, plan, outcome)
     heights = table.points_m[:, 2]
     with_height = plan.leg_s is not None or plan.round_s is not None or bool(heights.max() - heights.min() > 1)
     with styled_figure(_title(result, objective), 3 + with_height) as (figure, (path, *height, energy, convergence)):
         draw_path(path, result.site, plan, outcome)
         for axes in height:
-            draw_height(axes, result.site, table)
+            draw_height(axes, result.site, [table])
         draw_energy(energy, result.site, outcome)
         draw_convergence(convergence, {result.backend: result.history}, objective, "iteration")
     return figure
@@ -40,7 +54,7 @@ def plot_path(result: Result) -> Figure:
     """The UAV's waypoints, the devices and the no-fly zones, from above."""
     objective, plan, outcome = _drawable(result)
     with styled_figure(_title(result, objective), tall=_MAP) as (figure, [axes]):
-        draw_path(axes, result.site, plan, outcome)
+        (draw_path if plan.served_by is None else draw_service)(axes, result.site, plan, outcome)
     return figure
 
 
@@ -56,11 +70,21 @@ def plot_paths(results: Mapping[str, Result] | Sweep) -> Figure:
     return figure
 
 
+def plot_schedule(result: Result) -> Figure:
+    """Which devices take part in each slot, and through which UAV, over time."""
+    objective, plan, outcome = _drawable(result)
+    if plan.served_by is None:
+        raise BadInput(f"{result.site.scenario}: there is no schedule, as one UAV serves every device in every slot")
+    with styled_figure(_title(result, objective), tall=_MAP) as (figure, [axes]):
+        draw_schedule(axes, result.site, plan, outcome)
+    return figure
+
+
 def plot_height(result: Result) -> Figure:
     """The UAV's height over time."""
     objective, plan, outcome = _drawable(result)
     with styled_figure(_title(result, objective)) as (figure, [axes]):
-        draw_height(axes, result.site, timetable(result.site, plan, outcome))
+        draw_height(axes, result.site, [timetable(*own) for own in flights(result.site, plan, outcome)])
     return figure
 
 
@@ -128,4 +152,5 @@ def _drawable(result: Result) -> tuple[float, Plan, Outcome]:
 
 
 def _title(result: Result, objective: float) -> str:
-    return f"{plain(result.site.scenario, 24)}: {result.objective_kind.text(objective)}, {result.status}"
+    kind = result.objective_kind
+    return f"{plain(result.site.scenario, 24)}: {kind.name} {kind.text(objective)}, {result.status}"

@@ -1,7 +1,7 @@
 """The panels that figures are made of. Each draws on the axes that it is given."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..util.arrays import Floats
 from ..util.objective import ObjectiveKind
 from ..util.units import format_quantity
 from .decades import log_if_wide
-from .style import COLOURS, GREY, HATCHES, legend_above, line_style, plain
+from .style import COLOURS, GREY, HATCHES, in_print, legend_above, line_style, plain
 
 MOST_NAMED = 24
 """Beyond this many devices, their names would cover each other."""
@@ -33,27 +33,44 @@ LEAST_GAP = 1e-10
 _ENERGY_UNITS = {-12: "pJ", -9: "nJ", -6: "µJ", -3: "mJ", 0: "J", 3: "kJ", 6: "MJ"}
 
 
-def draw_height(axes: Axes, site: Site, table: Timetable) -> None:
-    """Over time. A stay at a waypoint is a thick line."""
-    arrival, heights = table.arrival_s, table.points_m[:, 2]
-    scale, unit = (60, "min") if arrival[-1] + table.stay_s[-1] > 300 else (1, "s")
-    spans = np.column_stack([arrival, arrival + table.stay_s]) / scale
+def draw_height(axes: Axes, site: Site, tables: Sequence[Timetable]) -> None:
+    """Of each UAV over time. A stay at a waypoint is a thick line."""
     entries: dict[str, Artist] = {}
-    [line] = axes.plot(spans.ravel(), heights.repeat(2), color=COLOURS[3], clip_on=False)
-    if len(table.leg_s):
-        entries["leg, at its implied speed" if table.serve == "untimed" else "leg"] = line
-    if (stays := table.stay_s > 0).any():
-        entries["stay"] = axes.hlines(heights[stays], *spans[stays].T, color=COLOURS[0], linewidth=4, zorder=3)
-    waypoints, size = table.rounds > 0, 5.5 if len(heights) <= 32 else 3.5
-    style = {"color": COLOURS[3], "markeredgecolor": "white", "markeredgewidth": 0.5, "zorder": 4, "clip_on": False}
-    [entries["waypoint"]] = axes.plot(spans[waypoints, 0], heights[waypoints], "D", markersize=size, **style)  # type: ignore[arg-type]
+    scale, unit = time_unit(tables[0].arrival_s[-1] + tables[0].stay_s[-1])
+    for index, table in enumerate(tables):
+        arrival, heights = table.arrival_s, table.points_m[:, 2]
+        spans = np.column_stack([arrival, arrival + table.stay_s]) / scale
+        style = line_style(index) if len(tables) > 1 else line_style(0, color=COLOURS[3], marker="D")
+        own: dict[str, Artist] = {}
+        [line] = axes.plot(spans.ravel(), heights.repeat(2), clip_on=False, **{**style, "marker": ""})
+        if len(table.leg_s):
+            own["leg, at its implied speed" if table.serve == "untimed" else "leg"] = line
+        if (stays := table.stay_s > 0).any():
+            own["stay"] = axes.hlines(
+                heights[stays], *spans[stays].T, color=COLOURS[index % len(COLOURS)], linewidth=4, zorder=3
+            )
+        waypoints, size = table.rounds > 0, 5.5 if len(heights) <= 32 else 3.5
+        marks = {**style, "linestyle": "", "markeredgecolor": "white", "markeredgewidth": 0.5, "markersize": size}
+        [own["waypoint"]] = axes.plot(spans[waypoints, 0], heights[waypoints], zorder=4, clip_on=False, **marks)
+        entries |= {f"UAV {index + 1}": Line2D([], [], **style)} if len(tables) > 1 else own
     level = "" if site.ground_m is None else f"\n0 is {site.ground_m:.6g} m above the sea"
     axes.set(xlabel=f"Time ({unit})", ylabel=f"Height above take-off (m){level}", xlim=(0, spans[-1, 1]))
+    heights = np.concatenate([table.points_m[:, 2] for table in tables])
     axes.set_ylim(min(heights.min(), 0), 1.1 * max(heights.max(), 1))
     legend_above(axes, entries)
 
 
-def draw_energy(axes: Axes, site: Site, outcome: Outcome) -> None:
+def short_names(site: Site) -> list[str]:
+    """Devices with no names of their own go by their numbers."""
+    are_numbered = all(name == f"device-{number}" for number, name in enumerate(site.device_names, 1))
+    return [name.removeprefix("device-") if are_numbered else name for name in site.device_names]
+
+
+def time_unit(longest_s: float) -> tuple[float, str]:
+    return (60, "min") if longest_s > 300 else (1, "s")
+
+
+def draw_energy(axes: Axes, site: Site, outcome: Outcome, colours: Sequence[str] = COLOURS) -> None:
     """Each device's share by kind, the largest first. The legend has the totals."""
     energy, count = outcome.energy, len(site.device_names)
     kinds = energy.by_device | {"download": energy.uav_weight * energy.download_j}
@@ -62,7 +79,7 @@ def draw_energy(axes: Axes, site: Site, outcome: Outcome) -> None:
     scale, unit = energy_unit(total)
     ranks, base = np.arange(1, count + 1), np.zeros(count)
     entries: dict[str, Artist] = {}
-    for colour, hatch, (kind, amount) in zip(COLOURS, HATCHES, energy.in_objective.items(), strict=False):
+    for colour, hatch, (kind, amount) in zip(colours, HATCHES, energy.in_objective.items(), strict=False):
         look: dict[str, Any] = {"facecolor": colour, "hatch": hatch, "edgecolor": "white", "linewidth": 0}
         weighted = " (weighted)" * (kind in ("download", "propulsion") and energy.uav_weight != 1)
         label = f"{kind} {format_quantity(amount, 'energy')}{weighted}"
@@ -79,8 +96,9 @@ def draw_energy(axes: Axes, site: Site, outcome: Outcome) -> None:
             layer.set_rasterized(count > MOST_AS_VECTORS)
         base = base + heights
     if count <= MOST_NAMED:
-        labels = [plain(site.device_names[i], 14) for i in order]
-        upright = count * (max(map(len, labels)) + 1) <= 40
+        names = short_names(site)
+        labels = [plain(names[i], 14) for i in order]
+        upright = count * (max(map(len, labels)) + 1) <= (40 if in_print() else 60)
         axes.set_xticks(ranks, labels, rotation=0 if upright else 90, fontsize=8, parse_math=False)
     spare = max(5 - count, 0) / 2 + 0.6
     axes.set(xlim=(1 - spare, count + spare), ylim=(0, 1.05 * base.max()))

@@ -16,12 +16,13 @@ from matplotlib.ticker import MaxNLocator
 
 from ..studies import Sweep
 from ..studies.caveats import marked
-from ..studies.columns import ENERGIES_BY_DEVICE, column_named
+from ..studies.columns import column_named
 from ..studies.design import MOST_DRAWN
 from ..studies.scales import measure_scale, middle_of, varied_scale
 from ..util.arrays import Flags, Floats
 from ..util.errors import BadInput
 from ..util.messages import either, shown
+from ..util.objective import ENERGY
 from .decades import log_axis, log_if_wide, spans_decades
 from .style import GREY, legend_above, line_style, plain, styled_figure, tint
 
@@ -128,22 +129,16 @@ def plot_pareto(sweep: Sweep, *, title: str | None = None) -> Figure:
 
     The energy is the objective less its cost of time, so it counts the UAV's energy with `objective.uav_weight`.
     """
-    if TIME_WEIGHT not in sweep.varied:
-        raise BadInput("a front needs a sweep over objective.time_weight, with a number for each value")
+    if TIME_WEIGHT not in sweep.varied or "objective_j" not in sweep.table:
+        raise BadInput("a front needs a sweep over objective.time_weight, and an objective in joules")
     table = sweep.table
     energy = table["objective_j"] - table["time_cost_j"]
-    is_plain = np.allclose(
-        energy, table[[*ENERGIES_BY_DEVICE, "propulsion_j"]].sum(axis=1, skipna=False), 1e-6, 0, True
-    )
-    means = (
-        Sweep(table.assign(objective_j=energy))
-        .summary()
-        .assign(time=sweep.summary("elapsed_s")["solved_mean_elapsed_s"])
-    )
+    untimed = Sweep(table.assign(objective_j=energy))
+    means = untimed.summary("objective_j").assign(time=sweep.summary("elapsed_s")["solved_mean_elapsed_s"])
     points = means[["time", "solved_mean_objective_j"]].to_numpy()
     across, up = (
         measure_scale("elapsed_s", points[:, 0]),
-        measure_scale("objective_j", points[:, 1], "Energy" if is_plain else "Weighted energy"),
+        measure_scale("objective_j", points[:, 1], "Energy" if untimed.objective_kind == ENERGY else "Weighted energy"),
     )
     partial = (means["infeasible"] + means["failed"]).to_numpy() > 0
     lines = _lines(means, [name for name in (*sweep.varied, "scheme", "backend") if name != TIME_WEIGHT])

@@ -122,9 +122,11 @@ def styled_figure(
 def lead_figure(title: str, heights: Sequence[float]) -> Iterator[tuple[Figure, list[Axes]]]:
     """One large panel, and a stack of others with these heights: beside it, or in one column below it."""
     is_stacked = _size.get().most_across == 1
-    with _blank_figure(title, "", 2.6, 1.25 + sum(heights) if is_stacked else 1.4) as figure:
+    with _blank_figure(
+        title, "", 2.45, 1.4 + sum(heights) if is_stacked else 1.35 + 0.15 * in_print() * (len(heights) - 1)
+    ) as figure:
         if is_stacked:
-            cells = list(figure.add_gridspec(1 + len(heights), 1, height_ratios=(1.4, *heights)))  # type: ignore[call-overload]
+            cells = list(figure.add_gridspec(1 + len(heights), 1, height_ratios=(1.7, *heights)))  # type: ignore[call-overload]
         else:
             grid = figure.add_gridspec(len(heights), 2, height_ratios=heights)
             cells = [grid[:, 0], *(grid[i, 1] for i in range(len(heights)))]

@@ -1,7 +1,8 @@
 """What a plan leads to, read off the model's named quantities."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
@@ -118,55 +119,76 @@ def plans_and_outcomes(
 
     Unless the point is to be taken `as_given`, each variable that has an exact value is set to that first.
     """
-    problem = batch.problem.source
-    quantities, reported = dict(problem.quantities), [one for one in problem.variables if one.field]
-    if "leg_time" in quantities:
-        quantities["hover_rounds"] = problem.named["rounds_per_slot"]
-    if flown := {name: node for name, node in problem.named.items() if name.startswith("leg_flown")}:
-        quantities |= flown | {"leg_time": problem.named["leg_time"]}
-    found = batch.evaluate(
-        [*(one.value for one in reported), *quantities.values()], point if as_given else exact(point, batch)
-    )
-    values = dict(zip(quantities, found[len(reported) :], strict=True))
+    return Outcomes(data, batch, point if as_given else exact(point, batch)).members
 
-    def read(name: str, axes: Axes = Axes.NONE) -> Floats:
+
+class Outcomes:
+    """Those of a whole batch, as arrays with the members first. A study reads the arrays, and needs no objects."""
+
+    def __init__(self, data: ScenarioBatch, batch: Batch, point: Floats) -> None:
+        problem, self._data, self._batch = batch.problem.source, data, batch
+        quantities, reported = dict(problem.quantities), [one for one in problem.variables if one.field]
+        if "leg_time" in quantities:
+            quantities["hover_rounds"] = problem.named["rounds_per_slot"]
+        self._flown = {name: node for name, node in problem.named.items() if name.startswith("leg_flown")}
+        if self._flown:
+            quantities |= self._flown | {"leg_time": problem.named["leg_time"]}
+        found = batch.evaluate([*(one.value for one in reported), *quantities.values()], point)
+        self._variables, self._quantities = dict(zip(reported, found, strict=False)), quantities
+        self._values = dict(zip(quantities, found[len(reported) :], strict=True))
+        self._served = data.served_by.transpose(2, 0, 1) > 0 if data.scenarios[0].schedule else None
+
+    def read(self, name: str, axes: Axes = Axes.NONE) -> Floats:
         """A quantity that the scenario lacks is 0."""
-        if name not in values:
-            return by_member(np.zeros((1, 1, 1)), axes, batch)
-        return by_member(values[name], axes | quantities[name].axes, batch)
+        if name not in self._values:
+            return by_member(np.zeros((1, 1, 1)), axes, self._batch)
+        return by_member(self._values[name], axes | self._quantities[name].axes, self._batch)
 
-    def of_uavs(name: str, axes: Axes = Axes.NONE) -> Floats:
+    def columns(self, field: str) -> list[Floats]:
+        """Of a field of the plan, such as x, y and z for each UAV. There are none if the plan lacks it."""
+        variables = self._batch.problem.source.fields.get(field, ())
+        return [by_member(self._variables[one], one.axes, self._batch) for one in variables]
+
+    @cached_property
+    def energy(self) -> dict[str, Floats]:
+        """By the fields of `Energy`, in their order."""
+        by_device = [self.read(name, Axes.DEVICE) for name in _BY_DEVICE]
+        by_device = by_device if self._served is None else [spent * self._served.any(axis=1) for spent in by_device]
+        propulsion = self._of_uavs("propulsion_energy").reshape(self._batch.members, -1).sum(axis=1)
+        is_energy = self._batch.problem.source.objective_kind == ENERGY
+        weight = np.where(is_energy, self._data["objective.uav_weight"], 1.0)
+        time_cost = self.read("elapsed") * self._data["objective.time_weight"] * is_energy
+        on_devices, on_uavs = np.sum(by_device[:-1], axis=(0, 2)), by_device[-1].sum(axis=1) + propulsion
+        known = on_devices + weight * on_uavs + time_cost
+        custom = self.read("objective") - known if is_energy else np.zeros_like(known)
+        custom[np.abs(custom) < 1e-12 * known] = 0
+        values = [*by_device, propulsion, weight, time_cost, custom, on_devices + on_uavs]
+        values += [self._of_uavs("uav_energy")] if self._batch.problem.source.uav_count > 1 else []
+        return dict(zip((item.name for item in fields(Energy)), values, strict=False))
+
+    @cached_property
+    def members(self) -> list[tuple[Plan, Plan, Outcome]]:
+        """See `plans_and_outcomes`."""
+        read, of_uavs, of_links, values = self.read, self._of_uavs, self._of_links, self._values
+        energies = map(Energy, *(its.tolist() if its.ndim == 1 else its for its in self.energy.values()))
+        phases = read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE), of_links("upload_time")
+        download = of_links("download_time") if "download_time" in values else repeat(None)
+        times = map(Times, read("elapsed").tolist(), *phases, download)
+        counts = read("rounds").tolist(), read("local_iterations").tolist()
+        flight = (
+            of_uavs("reported_speed", Axes.LEG),
+            read("hover_rounds", Axes.SLOT) if "hover_rounds" in values else repeat(None),
+            (of_uavs("leg_flown", Axes.LEG).T / read("leg_time", Axes.LEG).T).T if self._flown else repeat(None),
+        )
+        outcomes = map(Outcome, *counts, energies, times, np.expm1(of_links("uplink_efficiency")), *flight)
+        return list(zip(*plans_and_commands(self._data, self._batch, self._variables), outcomes, strict=True))
+
+    def _of_uavs(self, name: str, axes: Axes = Axes.NONE) -> Floats:
         """With a last axis for the UAVs of a fleet."""
-        numbers = range(1, problem.uav_count + 1)
-        return np.stack([read(of_uav(name, i), axes) for i in numbers], axis=-1) if numbers[1:] else read(name, axes)
+        if (count := self._batch.problem.source.uav_count) == 1:
+            return self.read(name, axes)
+        return np.stack([self.read(of_uav(name, i), axes) for i in range(1, count + 1)], axis=-1)
 
-    served = data.served_by.transpose(2, 0, 1) > 0 if data.scenarios[0].schedule else None
-
-    def of_links(name: str) -> Floats:
-        found = read(name, Axes.SLOT | Axes.DEVICE)
-        return found if served is None else found * served
-
-    elapsed, propulsion = read("elapsed"), of_uavs("propulsion_energy").reshape(batch.members, -1).sum(axis=1)
-    by_device = [read(name, Axes.DEVICE) for name in _BY_DEVICE]
-    by_device = by_device if served is None else [spent * served.any(axis=1) for spent in by_device]
-    is_energy = problem.objective_kind == ENERGY
-    weight = np.where(is_energy, data["objective.uav_weight"], 1.0)
-    time_cost = elapsed * data["objective.time_weight"] * is_energy
-    on_devices, on_uavs = np.sum(by_device[:-1], axis=(0, 2)), by_device[-1].sum(axis=1) + propulsion
-    known = on_devices + weight * on_uavs + time_cost
-    custom = read("objective") - known if is_energy else np.zeros_like(known)
-    custom[np.abs(custom) < 1e-12 * known] = 0
-    totals = (its.tolist() for its in (propulsion, weight, time_cost, custom, on_devices + on_uavs))
-    energies = map(Energy, *by_device, *totals, of_uavs("uav_energy") if problem.uav_count > 1 else repeat(None))
-    phases = read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE), of_links("upload_time")
-    times = map(
-        Times, elapsed.tolist(), *phases, of_links("download_time") if "download_time" in values else repeat(None)
-    )
-    counts = read("rounds").tolist(), read("local_iterations").tolist()
-    flight = (
-        of_uavs("reported_speed", Axes.LEG),
-        read("hover_rounds", Axes.SLOT) if "hover_rounds" in values else repeat(None),
-        (of_uavs("leg_flown", Axes.LEG).T / read("leg_time", Axes.LEG).T).T if flown else repeat(None),
-    )
-    outcomes = map(Outcome, *counts, energies, times, np.expm1(of_links("uplink_efficiency")), *flight)
-    return list(zip(*plans_and_commands(data, batch, dict(zip(reported, found, strict=False))), outcomes, strict=True))
+    def _of_links(self, name: str) -> Floats:
+        found = self.read(name, Axes.SLOT | Axes.DEVICE)
+        return found if self._served is None else found * self._served

@@ -2,21 +2,23 @@
 
 import math
 import platform
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 from itertools import accumulate, pairwise
 
 import numpy as np
 
-from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, find_backend
+from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, find_backend
 from ..model.assignments import Choices
 from ..model.checks import flown_checks, plan_checks, speed_checks
 from ..model.counts import Counts
 from ..model.replay import replay
-from ..results.outcome import plans_and_outcomes
+from ..model.starts import exact
+from ..results.outcome import Outcomes
 from ..results.result import Convergence, Explanation, Result, SearchReport, Status
 from ..results.site import Site
 from ..scenario.checks import input_checks
@@ -41,62 +43,92 @@ def build_results(
     search: MultiStart, given: Sequence[Scenario], seconds: float, explainer: Explainer | None
 ) -> list[Result]:
     """`given` are the search's scenarios before any whole counts were settled."""
-    point = points_of([candidate.run for candidate in search.candidates], search.batch)
-    solved = plans_and_outcomes(search.data, search.batch, point)
-    options = {search.backend: find_backend(search.backend).options(search.options)}
-    kind = search.batch.problem.source.objective_kind
-    histories = _convergence([candidate.run.history for candidate in search.candidates], kind.unit)
-    if search.start_given or not find_backend(search.backend).general:
-        histories = [_with_waypoints(history, search, i) for i, history in enumerate(histories)]
-    of_plans = plan_checks(search.data, search.batch.problem.source, *list(zip(*solved, strict=True))[:2])
-    with_plan = [i for i, one in enumerate(search.candidates) if one.status in _VALID and not search.infeasible.get(i)]
-    flown = replay(search.data, search.batch, point, with_plan)
-    for i, totals in flown.items():
-        of_plans.setdefault(i, []).extend(flown_checks(totals, solved[i][2].totals))
-    results = []
-    for i, (scenario, candidate) in enumerate(zip(search.data.scenarios, search.candidates, strict=True)):
-        least = search.infeasible.get(i)
-        if least and scenario.learning.whole and scenario.learning.eta and set(least.conflicts) - _GEOMETRIC:
-            least = replace(least, conflicts=(*least.conflicts, "learning.whole"))
-        status: Status = "infeasible" if least else candidate.status
-        valid = status in _VALID
-        plan, commands, outcome = solved[i]
-        of_plan = [*of_plans.get(i, ()), *speed_checks(scenario.uav, outcome.speed_m_s)] if valid else []
-        violation = least.violation if least else candidate.violation
-        fallback_from = search.backend if candidate.backend != search.backend else None
-        report = search.reports[i]
+    report = Report(search)
+    return [report.result(i, scenario, seconds, explainer) for i, scenario in enumerate(given)]
+
+
+class Report:
+    """What a search found. A study reads it as it is, and asks for a `Result` only where it needs one."""
+
+    def __init__(self, search: MultiStart) -> None:
+        self.search, data, batch = search, search.data, search.batch
+        point = points_of([candidate.run for candidate in search.candidates], batch)
+        self.outcomes = outcomes = Outcomes(data, batch, exact(point, batch))
+        self.statuses: list[Status] = [candidate.status for candidate in search.candidates]
+        for i in search.infeasible:
+            self.statuses[i] = "infeasible"
+        with_plan = [i for i, status in enumerate(self.statuses) if status in _VALID]
+        self._flown = replay(data, batch, point, with_plan)
+        checks = defaultdict(list, plan_checks(data, batch.problem.source, lambda i: outcomes.members[i][:2]))
+        for i, totals in self._flown.items():
+            checks[i] += flown_checks(totals, outcomes.members[i][2].totals)
+        for i in with_plan if data.scenarios[0].uav.serve else ():
+            checks[i] += speed_checks(data.scenarios[i].uav, outcomes.members[i][2].speed_m_s)
+        self.plan_checks = {i: its for i, its in checks.items() if its and self.statuses[i] in _VALID}
+        """By member, for those that have any."""
+
+    def message(self, i: int) -> str:
+        search, least = self.search, self._least_violation(i)
+        candidate, report = search.candidates[i], search.reports[i]
         tried = report.text if report else f"best of {counted(search.starts[i], 'start')}"
         message = _conflict_message(least, report) if least else _message(candidate, tried, i in search.feasible)
-        results.append(
-            Result(
-                status=status,
-                backend=candidate.backend,
-                objective=candidate.objective if valid else None,
-                plan=plan if valid else None,
-                message=message
-                + (f"; {fallback_from} did not converge, so {candidate.backend} took over" * bool(fallback_from)),
-                violation=violation if math.isfinite(violation) else None,
-                residual=candidate.residual if valid and math.isfinite(candidate.residual) else None,
-                conflicts=least.conflicts if least else (),
-                commands=commands if valid else None,
-                outcome=outcome if valid else None,
-                site=Site.of(scenario),
-                history=histories[i],
-                starts=search.starts[i] + (report.solves if report else 0),
-                solve_time_s=seconds / search.batch.members,
-                fallback_from=fallback_from,
-                options=dict(options.get(candidate.backend) or find_backend(candidate.backend).defaults),
-                versions=dict(_versions(candidate.backend)),
-                details=candidate.run.details,
-                objective_name=kind.name,
-                objective_unit=kind.unit,
-                checks=(*input_checks(given[i]), *of_plan),
-                flown=flown.get(i),
-                search=report,
-                explain=_explanation(explainer, status, given[i], scenario, candidate) if explainer else _NONE,
-            )
+        if candidate.backend == search.backend:
+            return message
+        return f"{message}; {search.backend} did not converge, so {candidate.backend} took over"
+
+    def result(self, i: int, given: Scenario, seconds: float, explainer: Explainer | None) -> Result:
+        """`seconds` are those of the whole search."""
+        search, status, least = self.search, self.statuses[i], self._least_violation(i)
+        scenario, candidate, report = search.data.scenarios[i], search.candidates[i], search.reports[i]
+        kind, valid = search.batch.problem.source.objective_kind, status in _VALID
+        plan, commands, outcome = self.outcomes.members[i] if valid else (None, None, None)
+        violation = least.violation if least else candidate.violation
+        fallback_from = search.backend if candidate.backend != search.backend else None
+        return Result(
+            status=status,
+            backend=candidate.backend,
+            objective=candidate.objective if valid else None,
+            plan=plan,
+            message=self.message(i),
+            violation=violation if math.isfinite(violation) else None,
+            residual=candidate.residual if valid and math.isfinite(candidate.residual) else None,
+            conflicts=least.conflicts if least else (),
+            commands=commands,
+            outcome=outcome,
+            site=Site.of(scenario),
+            history=self._histories[i],
+            starts=search.starts[i] + (report.solves if report else 0),
+            solve_time_s=seconds / search.batch.members,
+            fallback_from=fallback_from,
+            options=dict(find_backend(candidate.backend).defaults if fallback_from else self._options),
+            versions=dict(_versions(candidate.backend)),
+            details=candidate.run.details,
+            objective_name=kind.name,
+            objective_unit=kind.unit,
+            checks=(*input_checks(given), *self.plan_checks.get(i, ())),
+            flown=self._flown.get(i),
+            search=report,
+            explain=_explanation(explainer, status, given, scenario, candidate) if explainer else _NONE,
         )
-    return results
+
+    def _least_violation(self, i: int) -> LeastViolation | None:
+        if least := self.search.infeasible.get(i):
+            learning = self.search.data.scenarios[i].learning
+            if learning.whole and learning.eta and set(least.conflicts) - _GEOMETRIC:
+                return replace(least, conflicts=(*least.conflicts, "learning.whole"))
+        return least
+
+    @cached_property
+    def _options(self) -> Options:
+        return find_backend(self.search.backend).options(self.search.options)
+
+    @cached_property
+    def _histories(self) -> list[Convergence]:
+        search, unit = self.search, self.search.batch.problem.source.objective_kind.unit
+        histories = _convergence([candidate.run.history for candidate in search.candidates], unit)
+        if search.start_given or not find_backend(search.backend).general:
+            return [_with_waypoints(history, search, i) for i, history in enumerate(histories)]
+        return histories
 
 
 def _explanation(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,10 @@ from ..scenario.tables import Scenario
 from ..solving.driver import checked_jobs
 from ..util.ledger import one_command
 from ..util.objective import ENERGY
+from .chunks import Chunk, chunks_of
 from .cluster import solve_on_cluster
-from .design import Chunk, Design, backends_of, base_of, chunks_of, design_of, sampling_of
+from .columns import ENERGIES_BY_DEVICE, TOTAL
+from .design import Design, backends_of, base_of, design_of, sampling_of
 from .folder import Folder
 from .points import Points
 from .rows import DRAWN, Rows
@@ -85,9 +88,9 @@ def sweep(
     )
     chunks = chunks_of(design)
     folder = None if out is None else Folder(out, design, chunks)
-    solved = folder.finished() if folder else {}
+    chunks, solved = (folder.chunks, folder.finished()) if folder else (chunks, {})
     waiting = {number: chunk for number, chunk in enumerate(chunks) if number not in solved}
-    total, done = int(np.prod(design.shape)), sum(len(chunks[number].rows) for number in solved)
+    total, done = sum(len(chunk.rows) for chunk in chunks), sum(len(chunks[number].rows) for number in solved)
     with tqdm(total=total, initial=done, unit="point", leave=False, disable=None if progress else True) as bar:
 
         def keep(number: int, rows: Rows) -> None:
@@ -118,15 +121,28 @@ def _collected(design: Design, chunks: list[Chunk], solved: dict[int, Rows]) -> 
         "layout": range(design.sampling.size),
     }
     table = pd.MultiIndex.from_product(list(labels.values()), names=list(labels)).to_frame(index=False)
-    order = np.argsort(np.concatenate([chunk.rows for chunk in chunks]))
+    places, order = np.concatenate([chunk.rows for chunk in chunks]), np.full(len(table), -1)
+    order[places] = np.arange(len(places))
+    order = np.where(order < 0, order[:: design.sampling.size].repeat(design.sampling.size), order)
     parts = [solved[number] for number in range(len(chunks))]
-    names = dict.fromkeys(name for rows in parts for name in rows if name != DRAWN)
-    columns = {
-        name: [value for rows in parts for value in rows.get(name) or [np.nan] * len(rows["status"])] for name in names
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys(name for rows in parts for name in rows if name != DRAWN):
+        values = list(chain.from_iterable(rows.get(name) or [np.nan] * len(rows["status"]) for rows in parts))
+        columns[name] = np.array(values, object if isinstance(values[0], str) else None)[order]
+        if name == "custom_j":
+            columns[TOTAL] = sum(columns[part] for part in (*ENERGIES_BY_DEVICE, "propulsion_j"))
+    each = len(table) // len(design.cases)
+    kinds = [formulate(structure_of(first)).objective_kind for first in design.firsts]
+    # A chunk holds the objective as objective_j, whatever its unit.
+    suffixes, objective = [kind.suffix for kind in kinds], columns.pop("objective_j")
+    by_unit = {
+        f"objective{one}": np.where(np.repeat(np.array(suffixes) == one, each), objective, np.nan)
+        for one in dict.fromkeys(suffixes)
     }
-    table = table.join(pd.DataFrame(columns).iloc[order].reset_index(drop=True))
-    if (kind := formulate(structure_of(design.firsts[0])).objective_kind) != ENERGY:
-        table = table.rename(columns={"objective_j": f"objective{kind.suffix}"}).assign(objective_name=kind.name)
+    columns = {"status": columns["status"]} | by_unit | columns
+    if set(kinds) != {ENERGY}:
+        columns["objective_name"] = np.repeat([kind.name for kind in kinds], each)
     if any(design.caveats):
-        table["caveat"] = np.repeat(design.caveats, len(table) // len(design.caveats))
-    return Sweep(table, Points(design, dict(pair for rows in parts for pair in rows.get(DRAWN, ()))))
+        columns["caveat"] = np.repeat(design.caveats, each)
+    kept = dict(pair for rows in parts for pair in rows.get(DRAWN, ()))
+    return Sweep(pd.concat([table, pd.DataFrame(columns)], axis=1), Points(design, kept))

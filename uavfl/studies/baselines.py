@@ -45,6 +45,8 @@ def random_eta(scenario: Scenario, random: np.random.Generator) -> float:
     """
     if scenario.learning.local_factor is None:
         raise BadInput("a random eta needs learning.local_factor, but the scenario gives the counts of rounds")
+    if scenario.has_assignment:
+        raise BadInput('a random eta cannot go with a fleet or a schedule; give a range, as in "uniform(0.5, 0.9)"')
     hovering, lateness = _Hovering(scenario), np.full(len(_ETAS), np.inf)
     # The lateness has one minimum in η, so a coarse grid shows where to look for the two ends of the range.
     lateness[::_STRIDE] = hovering.lateness(_ETAS[::_STRIDE])

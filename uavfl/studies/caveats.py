@@ -13,17 +13,17 @@ EASIER, DIFFERENT = "easier problem", "different problem"
 
 _EASIER_IF_HIGHER = {
     *("deadline.total", "deadline.round"),
-    *("uav.slots", "uav.max_step", "uav.max_speed", "uav.max_power", "uav.battery"),
+    *("uav.count", "uav.slots", "uav.max_step", "uav.max_speed", "uav.max_power", "uav.battery"),
     *("radio.bandwidth", "radio.reference_gain", "radio.fading", "radio.shares", "radio.cancellation"),
     *("devices.max_cpu", "devices.max_power", "devices.mean_power", "devices.battery"),
 }
 _EASIER_IF_LOWER = {
     *("radio.noise", "radio.path_loss_exponent"),
     *("learning.upload", "learning.download", "learning.round_factor", "learning.whole"),
-    *("learning.overhead_energy", "learning.overhead_time"),
+    *("uav.separation", "learning.overhead_energy", "learning.overhead_time"),
     *("devices.cycles", "devices.capacitance", "devices.min_cpu", "devices.min_power", "devices.circuit_power"),
 }
-_EASIER_IF_ABSENT = {"uav.path", "uav.start", "uav.end", "learning.eta", "propulsion"}
+_EASIER_IF_ABSENT = {"uav.path", "uav.start", "uav.end", "learning.eta", "propulsion", "devices.uav"}
 _KEYS = {
     "radio.noise_density": "radio.noise",
     "radio.fading_margin": "radio.fading",
@@ -36,6 +36,7 @@ _KEYS = {
 """Of the fields whose keys have other names."""
 _PASSED_OVER = {
     *("name", "inputs", "area", "no_fly", "uav.altitude", "radio.interference_margin"),
+    *("schedule", "search", "served_by", "uav.starts", "uav.ends", "uav.reserve"),
     *("devices.names", "devices.cpu_deviation", "devices.power_deviation", "uav.power_deviation"),
 }
 """These are compared apart, follow from others, or have no part in the problem."""
@@ -65,7 +66,12 @@ def _changes(reference: Scenario, variant: Scenario) -> Iterator[tuple[str, bool
     uav, area = variant.uav, variant.area
     is_parked = uav.slots == 1 or (uav.path is not None and not np.ptp(uav.path, axis=0).any())
     stays = is_parked and uav.start is None and uav.end is None
+    is_resampled = reference.devices_per_round != variant.devices_per_round and bool(
+        reference.schedule or variant.schedule
+    )
     for key, old, new in _differences(reference, variant, ""):
+        if key == "learning.round_factor" and is_resampled:
+            continue
         if key in _EASIER_IF_ABSENT:
             if old is not None:
                 yield key, new is None
@@ -83,6 +89,16 @@ def _changes(reference: Scenario, variant: Scenario) -> Iterator[tuple[str, bool
         yield "uav.altitude", True
     if reference.area.size and not (area.size and _within(area.corners, reference.area.corners)):
         yield "area.size", True
+    if is_resampled:
+        yield "learning.devices_per_round", False
+    elif reference.schedule and variant.schedule and variant.schedule.min_slots < reference.schedule.min_slots:
+        yield "learning.min_slots", True
+    for key, before, after in (
+        ("uav.start", reference.uav.starts, uav.starts),
+        ("uav.end", reference.uav.ends, uav.ends),
+    ):
+        if before and not set(after) <= set(before):
+            yield key, False
     if not set(reference.no_fly) <= set(variant.no_fly):
         yield "no_fly", True
 

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from ..util.errors import BadInput
 from ..util.extras import needs_extra
-from .design import Chunk
+from .chunks import Chunk
 from .rows import solve_chunk
 from .workers import Keep, WorkersLost
 

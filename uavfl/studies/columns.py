@@ -20,6 +20,7 @@ MEASURES = (
     "uav_z_m",
 )
 """What a plan leads to. Without a plan, each is NaN."""
+TOTAL = "total_j"
 BETWEEN_CHECKS = " | "
 SOLVED = ("optimal", "feasible")
 UNSOLVED = ("infeasible", "failed")

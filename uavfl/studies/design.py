@@ -1,8 +1,8 @@
-"""From what the user asked for to checked cases, and from those to chunks of points."""
+"""From what the user asked for to checked cases."""
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import DEFAULT, Options, find_backend
-from ..model.structure import sizes_of
+from ..api.comparison import shared_out
+from ..backend import DEFAULT, Options
 from ..scenario.keys import KEYS, find_key
 from ..scenario.loading import by_dotted_key, load
 from ..scenario.tables import Scenario
 from ..scenario.values import read_value
-from ..solving.driver import check_solvable
-from ..solving.multistart import chunks, equal_parts
 from ..util.errors import BadInput
 from ..util.files import is_file
 from ..util.messages import check_whole, located, shown
@@ -33,8 +31,6 @@ MAX_HELD_DEVICES = 10_000_000
 """Over all cases. Each device takes about 100 bytes."""
 MOST_DRAWN = 21
 """The most lines in one figure."""
-# Past a few hundred points batching gains no more, and smaller chunks share out better and lose less when stopped.
-_MOST_BATCHED, _MOST_ONE_BY_ONE = 500, 4
 
 
 class Sampling(NamedTuple):
@@ -56,18 +52,6 @@ class Case(NamedTuple):
         _, new_layouts, seed = self.sampling
         placing = layout_values(self.scenario, seed, layout) if new_layouts else {}
         return self.scheme.applied(self.scenario, placing, seed, layout)
-
-
-class Chunk(NamedTuple):
-    """Points of one shape for one backend: all that a worker needs."""
-
-    backend: str | None
-    options: Options
-    points: list[tuple[Case, int]]
-    rows: list[int]
-    """Their places in the table."""
-    drawn: list[int]
-    """The places among `points` of those whose whole results are kept, for the map of the schemes' paths."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +142,12 @@ def design_of(
         held += firsts[-1].devices.count
         if held > MAX_HELD_DEVICES:
             raise BadInput(f"the study's combinations hold over {MAX_HELD_DEVICES:,} devices in all; split it up")
+    for number, scheme in enumerate(schemes):
+        if "search.method" in scheme.keys and not any(one.has_assignment for one in firsts[number :: len(schemes)]):
+            raise BadInput(
+                f"scheme {scheme.name}: there is nothing to choose, as one UAV serves every device in every round; "
+                "give uav.count or learning.devices_per_round"
+            )
     return Design(scenario, axes, schemes, backends, sampling, cases, firsts, caveats)
 
 
@@ -203,31 +193,5 @@ def backends_of(names: str | Sequence[str], options: Options) -> dict[str | None
     listed = [names] if isinstance(names, str) else names
     if not isinstance(listed, Sequence) or not all(isinstance(name, str) for name in listed):
         raise BadInput(f"backends: expected names, got {shown(names)}")
-    if not isinstance(options, Mapping):
-        raise BadInput(f"options: expected a mapping from names to values, got {shown(options)}")
     chosen: Sequence[str | None] = listed or [None]
-    known = {name: find_backend(name or DEFAULT).defaults for name in chosen}
-    untaken = {option: None for option in options if not any(option in its for its in known.values())}
-    find_backend(chosen[0] or DEFAULT).options(untaken)
-    return {name: {option: options[option] for option in options if option in its} for name, its in known.items()}
-
-
-def chunks_of(design: Design) -> list[Chunk]:
-    """The last digits of a result depend on what it is batched with, so only the design decides the chunks."""
-
-    layouts, drawn_rows, found = design.sampling.size, set(design.drawn_rows), []
-    for place, (backend, options) in enumerate(design.backends.items()):
-        for group in check_solvable(design.firsts, backend, options):
-            points = list(product(group, range(layouts)))
-            for rank, part in enumerate(_parts(len(points), backend, design.firsts[group[0]])):
-                rows = [(index * len(design.backends) + place) * layouts + layout for index, layout in points[part]]
-                its = [(design.cases[index], layout) for index, layout in points[part]]
-                drawn = [at for at, row in enumerate(rows) if row in drawn_rows]
-                found.append((rank, Chunk(backend, options, its, rows, drawn)))
-    # Taking the backends in turn shows a bad option at once, and gives an early measure of each one's speed.
-    return [chunk for _, chunk in sorted(found, key=lambda pair: pair[0])]
-
-
-def _parts(count: int, backend: str | None, scenario: Scenario) -> Iterator[slice]:
-    widest = max(part.stop - part.start for part in chunks(count, sizes_of(scenario)))
-    return equal_parts(count, min(widest, _MOST_BATCHED if backend in (None, DEFAULT) else _MOST_ONE_BY_ONE))
+    return dict(zip(chosen, shared_out(options, [name or DEFAULT for name in chosen]), strict=True))

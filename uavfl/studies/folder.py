@@ -15,7 +15,8 @@ from ..util.output import write_file
 from ..util.own_files import OwnFiles
 from ..util.records import encode, read, write_json
 from ..util.version import VERSION
-from .design import Chunk, Design
+from .chunks import Chunk, chunks_of
+from .design import Design
 from .fingerprint import fingerprint
 from .latex_table import latex_summary
 from .rows import Rows
@@ -27,14 +28,12 @@ LATEX = "summary.tex"
 
 
 class Folder:
-    """Claims an empty folder, or one that holds this very study, and refuses any other."""
+    """Claims an empty folder, or one that holds this very study, and refuses any other. `chunks` are the folder's."""
 
     def __init__(self, path: str | os.PathLike[str], design: Design, chunks: list[Chunk]) -> None:
-        self.path, self._chunks = Path(path), chunks
+        self.path, self.chunks = Path(path), chunks
         note_outputs(*(self.path / name for name in (MANIFEST, *TABLES, LATEX)))
         self._manifest = _manifest(design, chunks)
-        # Under this name, two studies that start in one folder at the same moment cannot mix their work.
-        self._parts = self.path / f".chunks-{fingerprint(self._manifest['fingerprints'])}"
         try:
             names = sorted(item.name for item in self.path.iterdir() if not item.name.startswith("."))
         except FileNotFoundError:
@@ -46,7 +45,12 @@ class Folder:
             write_json(self.path / MANIFEST, self._manifest)
         elif MANIFEST not in names:
             raise BadInput(f"{path}: holds other files, such as {names[0]}; expected a new or empty folder")
+        elif self._owner() != self._manifest["fingerprints"]:
+            self.chunks = chunks_of(design, as_first_released=True)
+            self._manifest = _manifest(design, self.chunks)
         self._check_owner()
+        # Under this name, two studies that start in one folder at the same moment cannot mix their work.
+        self._parts = self.path / f".chunks-{fingerprint(self._manifest['fingerprints'])}"
 
     def _owner(self) -> object:
         with unrecorded():
@@ -65,7 +69,7 @@ class Folder:
     def finished(self) -> dict[int, Rows]:
         """A chunk whose file is damaged, as after a power cut, counts as not solved."""
         found = {}
-        for number, chunk in enumerate(self._chunks):
+        for number, chunk in enumerate(self.chunks):
             with suppress(OSError, ValueError, TypeError, KeyError):
                 rows = json.loads((self._parts / f"{number}.json").read_bytes())
                 if len(rows["status"]) == len(chunk.rows):

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..scenario.keys import KEYS
 from ..util.errors import BadInput
 from ..util.files import read_bytes
 from ..util.mat_encoding import LONGEST_NAME
 from ..util.matfiles import read_mat, readable, write_mat
+from .columns import column_of
 
-_COUNTS = ("layout", "iterations", "devices_count", "devices_seed", "uav_slots")
+_COUNTS = {"layout", "iterations", *(column_of(key.name, "number") for key in KEYS.values() if key.kind == "whole")}
 
 
 def write_table(table: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -1,6 +1,8 @@
-"""Where the baselines put the UAV. Each gives a key's value in SI units."""
+"""Where the baselines put the UAV. Each gives a key's value in SI units, or for a fleet an array of points."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,24 +20,43 @@ def _heights(scenario: Scenario) -> tuple[float, float]:
 
 
 def centre(scenario: Scenario, random: np.random.Generator) -> object:
+    _refuse_fleet(scenario)
     return *scenario.area.corners.mean(axis=0).tolist(), _heights(scenario)[0]
 
 
+def _refuse_fleet(scenario: Scenario) -> None:
+    if scenario.uav.count > 1:
+        raise BadInput(
+            f"it would put all {scenario.uav.count} UAVs of uav.count at the centre; "
+            "a fleet takes hover-random, straight-path or nearest-uav instead"
+        )
+
+
 def anywhere(scenario: Scenario, random: np.random.Generator) -> object:
-    """Outside the no-fly zones, unless they leave next to no room."""
-    low, high = scenario.area.corners
-    for _ in range(1000):
-        point = random.uniform(low, high).tolist()
-        if all(math.dist(point, zone.centre) >= scenario.uav.clearance(zone) for zone in scenario.no_fly):
-            break
-    return *point, random.uniform(*_heights(scenario))
+    """Outside the no-fly zones and apart from each other, unless that leaves next to no room."""
+    uav, (low, high), places = scenario.uav, scenario.area.corners, list[tuple[float, ...]]()
+    for _ in range(uav.count):
+        circles = [(zone.centre, uav.clearance(zone)) for zone in scenario.no_fly]
+        circles += [((x, y), uav.least_gap) for x, y, _ in places]
+        for _ in range(1000):
+            point = random.uniform(low, high).tolist()
+            if all(math.dist(point, middle) >= radius for middle, radius in circles):
+                break
+        places.append((*point, random.uniform(*_heights(scenario))))
+    return places[0] if uav.count == 1 else np.array(places)
 
 
 def straight(scenario: Scenario, random: np.random.Generator) -> object:
-    uav = scenario.uav
-    if uav.start is None or uav.end is None:
+    if scenario.uav.start is None or scenario.uav.end is None:
         raise BadInput("a straight path needs uav.start and uav.end")
-    return tuple(map(tuple, uav.straight_path(_heights(scenario)[0]).tolist()))
+    paths = [uav.straight_path(_heights(scenario)[0]) for uav in scenario.uav.each]
+    return np.stack(paths, axis=1) if paths[1:] else tuple(map(tuple, paths[0].tolist()))
+
+
+def with_paths(scenario: Scenario, places: Any) -> Scenario:
+    """A fleet with its waypoints fixed, from a point for each UAV, or for each slot and UAV."""
+    uav = scenario.uav
+    return replace(scenario, uav=replace(uav, path=np.broadcast_to(places, (uav.slots, uav.count, 3)).copy()))
 
 
 def fly_hover_fly(scenario: Scenario, random: np.random.Generator) -> object:
@@ -43,6 +64,7 @@ def fly_hover_fly(scenario: Scenario, random: np.random.Generator) -> object:
 
     If the centre is out of reach, the UAV stops short of it, on the line from halfway between its start and its end.
     """
+    _refuse_fleet(scenario)
     uav, middle = scenario.uav, scenario.area.corners.mean(axis=0)
     ends = np.array([uav.start or uav.end or middle, uav.end or uav.start or middle])
     is_unlimited = uav.max_step is None and uav.serve != "flying"

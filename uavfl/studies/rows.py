@@ -1,15 +1,22 @@
-"""Solve one chunk, and keep of each result only its row of the table."""
+"""Solve one chunk, and read its rows of the table off the batch's arrays."""
 
 import math
+import time
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..results.result import Result
-from ..solving.driver import solve_unexplained
+from ..model.layouts import Layouts
+from ..scenario.checks import input_checks
+from ..scenario.tables import Scenario
+from ..solving.driver import check_solvable, multi_start, numerics
+from ..solving.report import Report
+from ..util.arrays import Floats
 from ..util.errors import BadInput
-from .columns import BETWEEN_CHECKS, ENERGIES_BY_DEVICE, MEASURES, OTHER_ENERGIES
-from .design import Chunk
+from .chunks import Chunk
+from .columns import BETWEEN_CHECKS, ENERGIES_BY_DEVICE, MEASURES, OTHER_ENERGIES, SOLVED
+from .variants import layout_positions
 
 Rows = dict[str, list[Any]]
 """By column."""
@@ -18,48 +25,81 @@ DRAWN = "drawn results"
 
 
 def solve_chunk(chunk: Chunk) -> Rows:
-    scenarios, draws, refusals = {}, [], {}
-    for index, (case, layout) in enumerate(chunk.points):
+    if layouts := _as_layouts(chunk):
+        texts = [BETWEEN_CHECKS.join(input_checks(base)) for base in layouts.bases]
+        return _solve(chunk, range(len(layouts)), layouts, [texts[base] for base in layouts.which.tolist()])
+    scenarios, parts = {}, list[tuple[list[int], Rows]]()
+    for place, (case, layout) in enumerate(chunk.points):
         try:
-            scenarios[index], drawn = case.variant(layout)
+            scenarios[place], drawn = case.variant(layout)
+            parts.append(([place], {name: [value] for name, value in drawn.items()}))
         except BadInput as fault:
-            drawn, refusals[index] = {}, f"what was drawn is not a valid scenario: {fault}"
-        draws.append(drawn)
-    results = dict(
-        zip(scenarios, solve_unexplained(list(scenarios.values()), chunk.backend, chunk.options), strict=True)
-    )
-    rows = [
-        _row(results[index]) if index in results else ("failed", *[math.nan] * len(MEASURES), 0, refusals[index], "")
-        for index in range(len(chunk.points))
-    ]
-    columns = dict(
-        zip(("status", *MEASURES, "iterations", "message", "checks"), map(list, zip(*rows, strict=True)), strict=True)
-    )
-    names = dict.fromkeys(name for drawn in draws for name in drawn)
-    if chunk.drawn:
-        columns[DRAWN] = [[chunk.rows[index], results[index].to_dict()] for index in chunk.drawn if index in results]
-    return columns | {name: [drawn.get(name, math.nan) for drawn in draws] for name in names}
+            parts.append(([place], {"message": [f"what was drawn is not a valid scenario: {fault}"]}))
+    # A draw may change the form of a problem.
+    valid, kept = list(scenarios), []
+    for group in check_solvable(list(scenarios.values()), chunk.backend, chunk.options):
+        places = [valid[i] for i in group]
+        its = [scenarios[place] for place in places]
+        solved = _solve(chunk, places, its, [BETWEEN_CHECKS.join(input_checks(one)) for one in its])
+        kept += solved.pop(DRAWN)
+        parts.append((places, solved))
+    blank = {"status": "failed", **dict.fromkeys(MEASURES, math.nan), "iterations": 0, "message": "", "checks": ""}
+    blank |= {name: math.nan for _, columns in parts for name in columns if name not in blank}
+    rows: Rows = {name: [value] * len(chunk.points) for name, value in blank.items()}
+    for places, columns in parts:
+        for name, values in columns.items():
+            for place, value in zip(places, values, strict=True):
+                rows[name][place] = value
+    return rows | {DRAWN: kept}
 
 
-def _row(result: Result) -> tuple[object, ...]:
-    is_routine = result.status == "optimal" and result.fallback_from is None
-    message = "" if is_routine else result.message
-    return result.status, *_measures(result), result.iterations, message, BETWEEN_CHECKS.join(result.checks)
+def _as_layouts(chunk: Chunk) -> Layouts | None:
+    """The points with no scenario of their own, if only their layouts are drawn."""
+    cases = {id(case): case for case, _ in chunk.points}
+    if not all(case.sampling.new_layouts and not case.scheme.varies for case in cases.values()):
+        return None
+    bases = [case.variant(0)[0] for case in cases.values()]
+    # Otherwise each layout must be checked for a device in the UAV's way.
+    if any(base.devices.position[:, 2].max() >= 0.999 * base.uav.heights[0] for base in bases):
+        return None
+    numbers = {key: number for number, key in enumerate(cases)}
+    which, seed = np.array([numbers[id(case)] for case, _ in chunk.points]), chunk.points[0][0].sampling.seed
+    return Layouts(bases, which, layout_positions(bases, which, seed, [layout for _, layout in chunk.points]))
 
 
-def _measures(result: Result) -> list[float]:
+def _solve(chunk: Chunk, places: Sequence[int], scenarios: Sequence[Scenario], checks: list[str]) -> Rows:
+    """For those of a chunk's points, which have one shape. `checks` are those of their inputs."""
+    began = time.perf_counter()
+    with numerics():
+        report = Report(multi_start(scenarios, chunk.backend, chunk.options, None))
+        search, statuses, seconds = report.search, report.statuses, time.perf_counter() - began
+        measures = np.where(np.isin(statuses, SOLVED), _measures(report), np.nan)
+        drawn = ((place, places.index(place)) for place in chunk.drawn if place in places)
+        kept = [[chunk.rows[place], report.result(i, scenarios[i], seconds, None).to_dict()] for place, i in drawn]
+    for i, more in report.plan_checks.items():
+        checks[i] = BETWEEN_CHECKS.join(filter(None, [checks[i], *more]))
+    return {
+        "status": list(statuses),
+        **dict(zip(MEASURES, measures.tolist(), strict=True)),
+        "iterations": [max(len(candidate.run.history) - 1, 0) for candidate in search.candidates],
+        "message": [
+            "" if statuses[i] == "optimal" and candidate.backend == search.backend else report.message(i)
+            for i, candidate in enumerate(search.candidates)
+        ],
+        "checks": checks,
+        DRAWN: kept,
+    }
+
+
+def _measures(report: Report) -> list[Floats]:
     """In the order of MEASURES."""
-    plan, outcome = result.plan, result.outcome
-    if result.objective is None or plan is None or outcome is None:
-        return [math.nan] * len(MEASURES)
-    energy = outcome.energy
+    outcomes, count = report.outcomes, len(report.statuses)
+    places = [column.reshape(count, -1).mean(axis=1) for column in outcomes.columns("uav_m")]
     return [
-        result.objective,
-        *np.add.reduce([getattr(energy, name) for name in ENERGIES_BY_DEVICE], axis=1).tolist(),
-        *(getattr(energy, name) for name in OTHER_ENERGIES),
-        outcome.times.elapsed_s,
-        outcome.rounds,
-        outcome.local_iterations,
-        math.nan if plan.eta is None else plan.eta,
-        *(np.add.reduce(plan.uav_m) / len(plan.uav_m)).tolist(),
+        np.array([candidate.objective for candidate in report.search.candidates]),
+        *(outcomes.energy[name].sum(axis=1) for name in ENERGIES_BY_DEVICE),
+        *(outcomes.energy[name] for name in OTHER_ENERGIES),
+        *map(outcomes.read, ("elapsed", "rounds", "local_iterations")),
+        *(outcomes.columns("eta") or [np.full(count, np.nan)]),
+        *np.reshape(places, (-1, 3, count)).mean(axis=0),
     ]

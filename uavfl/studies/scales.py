@@ -23,10 +23,12 @@ _WORDS = {
     "learning_download": "Download size",
     "learning_eta": "Local accuracy η",
     "learning_upload": "Model size",
+    "objective_minimise": "What is minimised",
     "objective_time_weight": "Weight of time",
     "propulsion": "Propulsion energy",
     "total": "Total energy",
     "training": "Training energy",
+    "uav_count": "Number of UAVs",
     "upload": "Upload energy",
 }
 _TABLES_LEFT_OUT = ("radio_", "learning_", "objective_", "custom_")

@@ -16,7 +16,7 @@ from ..util.messages import located, shown, suggestion
 from .axes import as_number
 from .baselines import BASELINES, random_eta
 from .columns import column_of
-from .placements import anywhere, centre, fly_hover_fly, straight
+from .placements import anywhere, centre, fly_hover_fly, straight, with_paths
 from .ranges import Interval, split_call
 from .variants import generator, with_values
 
@@ -35,6 +35,10 @@ SCHEMES: Mapping[str, Mapping[str, object]] = MappingProxyType(
         "straight-path": {"uav.path": "straight"},
         "max-cpu": {"devices.min_cpu": "cap"},
         "max-power": {"devices.min_power": "cap"},
+        "nearest-uav": {"search.method": "nearest-uav"},
+        "round-robin": {"search.method": "round-robin"},
+        "random-schedule": {"search.method": "random-schedule", "search.seed": "random"},
+        "alternate": {"search.method": "alternate"},
     }
 )
 """The built-in schemes."""
@@ -48,6 +52,7 @@ _WORDS: dict[tuple[str, str], Function] = {
     ("uav.path", "straight"): straight,
     ("uav.path", "fly-hover-fly"): fly_hover_fly,
     ("learning.eta", "random"): random_eta,
+    ("search.seed", "random"): lambda _, random: int(random.integers(2**31)),
     ("devices.min_cpu", "cap"): lambda scenario, _: tuple(scenario.devices.max_cpu.tolist()),
     ("devices.min_power", "cap"): lambda scenario, _: tuple(scenario.devices.max_power.tolist()),
 }
@@ -66,6 +71,11 @@ class Scheme:
         """Those that it gives a value."""
         stated = [name for name, value in self.pinned.items() if value is not None]
         return [*stated, *self.uniform, *self.words, *self.functions]
+
+    @property
+    def varies(self) -> bool:
+        """Whether its values differ from layout to layout."""
+        return bool(self.uniform or self.functions or "random" in self.words.values())
 
     def at_ends(self, share: float) -> dict[str, object]:
         """Its overrides, with every uniform draw at its first end (0) or its last (1)."""
@@ -90,7 +100,12 @@ class Scheme:
             derived[name] = _WORDS[name, word](scenario, generator(seed, layout, name))
             if word == "random":
                 drawn[name] = derived[name]
-        return with_values(scenario, _replacing_pins(scenario, derived)), _by_column(drawn)
+        # No key can give each UAV of a fleet a place of its own.
+        places = [
+            derived.pop(name) for name in ("uav.position", "uav.path") if name in derived and scenario.uav.count > 1
+        ]
+        scenario = with_values(scenario, _replacing_pins(scenario, derived))
+        return (with_paths(scenario, places[-1]) if places else scenario), _by_column(drawn)
 
 
 def _replacing_pins(scenario: Scenario, values: dict[str, object]) -> dict[str, object]:

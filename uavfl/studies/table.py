@@ -11,7 +11,7 @@ from ..util.errors import BadInput
 from ..util.messages import located, shown, suggestion
 from ..util.objective import ENERGY, ObjectiveKind, unit_of
 from ..util.output import checked_suffix
-from .columns import BETWEEN_CHECKS, MEASURES, SOLVED, UNSOLVED
+from .columns import BETWEEN_CHECKS, ENERGIES_BY_DEVICE, MEASURES, SOLVED, TOTAL, UNSOLVED
 
 # pandas is slow to import, and neither a worker nor a refusal needs it.
 if TYPE_CHECKING:
@@ -47,14 +47,26 @@ class Sweep:
 
     @property
     def objective_kind(self) -> ObjectiveKind:
-        """The table has the column `objective_name` only if the objective is not the energy."""
-        unit = unit_of(list(self.table.columns))
-        [name, *_] = self.table.get("objective_name", [ENERGY.name if unit == ENERGY.unit else "objective"])
+        """What `objective_column` holds. It is called the energy only where no weight or cost is a part of it."""
+        table, column = self.table, self.objective_column
+        if column == TOTAL:
+            return ObjectiveKind("total energy", ENERGY.unit)
+        unit = unit_of([column])
+        [name, *_] = table.get("objective_name", [ENERGY.name if unit == ENERGY.unit else "objective"])
+        spent = table.filter([*ENERGIES_BY_DEVICE, "propulsion_j"])
+        if name == ENERGY.name and spent.size and ((spent.sum(axis=1) / table[column] - 1).abs() > 1e-6).any():
+            name = "objective"
         return ObjectiveKind(str(name), unit)
 
     @property
     def objective_column(self) -> str:
-        return f"objective{self.objective_kind.suffix}"
+        """What is summarised by default. Rows that minimise different things are compared by their total energy."""
+        table = self.table
+        if "objective_name" in table and table["objective_name"].nunique() > 1:
+            return TOTAL
+        named = table.filter(regex="^objective(_|$)").drop(columns=[*self.varied, "objective_name"], errors="ignore")
+        filled = [str(name) for name in named if named[name].notna().any()]
+        return next(iter(filled or map(str, named)), "objective_j")
 
     @property
     def counts(self) -> dict[str, int]:
@@ -114,7 +126,7 @@ class Sweep:
 
     def values(self, measure: str) -> pd.Series[float]:
         """A numeric column that is not among the labels."""
-        known = [self.objective_column, *MEASURES[1:]]
+        known = dict.fromkeys([self.objective_column, TOTAL, *MEASURES[1:]])
         if measure not in self.table.select_dtypes("number").columns.difference([*self.varied, "layout"]):
             raise BadInput(f"{shown(measure)} is not a measure; {suggestion(measure, known)}")
         return self.table[measure]

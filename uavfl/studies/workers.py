@@ -8,9 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from itertools import islice
 
-from ..backend import DEFAULT
 from ..util.errors import UavflError
-from .design import Chunk
+from .chunks import Chunk
 from .rows import Rows, solve_chunk
 
 Keep = Callable[[int, Rows], None]
@@ -19,8 +18,6 @@ Keep = Callable[[int, Rows], None]
 START_UP_S = 1.5
 """About what a process spends on imports and compiling before it solves at full speed."""
 _POOLS = 3
-# For each point, slot and device. Low guesses, which let a large study start its workers without a trial.
-_BATCHED_S, _ONE_BY_ONE_S = 5e-6, 2e-4
 
 
 class WorkersLost(UavflError):
@@ -32,28 +29,23 @@ def solve_locally(chunks: dict[int, Chunk], jobs: int, keep: Keep) -> None:
     from joblib import cpu_count
 
     workers, waiting = cpu_count() if jobs == -1 else jobs, dict(chunks)
-    left = dict.fromkeys((chunk.backend for chunk in chunks.values()), 0)
+    left = dict.fromkeys((chunk.kind for chunk in chunks.values()), 0.0)
     for chunk in chunks.values():
-        left[chunk.backend] += _size(chunk)
-    pace = {backend: _BATCHED_S if backend in (None, DEFAULT) else _ONE_BY_ONE_S for backend in left}
-    warm: set[str | None] = set()
+        left[chunk.kind] += chunk.seconds
+    # The guesses are corrected by the clock. That decides only where a chunk is solved, and so changes no result.
+    correction, warm = dict.fromkeys(left, 1.0), set[str | None]()
     for number, chunk in chunks.items():
         useful = min(workers, len(waiting))
-        if sum(left[backend] * pace[backend] for backend in left) * (1 - 1 / useful) > START_UP_S:
+        if sum(left[kind] * correction[kind] for kind in left) * (1 - 1 / useful) > START_UP_S:
             _solve_in_pools(waiting, useful, keep)
             return
         began = time.perf_counter()
         keep(number, solve_chunk(waiting.pop(number)))
         seconds = time.perf_counter() - began - (0 if chunk.backend in warm else START_UP_S)
         if seconds > 0:
-            pace[chunk.backend] = seconds / _size(chunk)
-        left[chunk.backend] -= _size(chunk)
+            correction[chunk.kind] = seconds / chunk.seconds
+        left[chunk.kind] -= chunk.seconds
         warm.add(chunk.backend)
-
-
-def _size(chunk: Chunk) -> int:
-    scenario = chunk.points[0][0].scenario
-    return len(chunk.points) * scenario.uav.slots * scenario.devices.count
 
 
 def _solve_in_pools(waiting: dict[int, Chunk], workers: int, keep: Keep) -> None:
