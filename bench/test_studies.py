@@ -35,6 +35,14 @@ def test_large(benchmark, study, tmp_path_factory):
     assert list(statuses) == ["optimal"] * 5000
 
 
+@pytest.mark.benchmark(group="slow points on one core")
+@pytest.mark.parametrize(("name", "layouts"), [("orchard", 60), ("survey", 4)])
+def test_slow(benchmark, name, layouts):
+    uavfl.sweep(name)
+    sweep = benchmark.pedantic(lambda: uavfl.sweep(name, layouts=layouts, jobs=1), rounds=1)
+    assert sweep.counts["failed"] == 0
+
+
 @pytest.mark.benchmark(group="1,000 points of dang-shin")
 @pytest.mark.parametrize("jobs", [1, -1])
 def test_small(benchmark, jobs):

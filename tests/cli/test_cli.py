@@ -136,7 +136,7 @@ def test_a_disk_that_fills_does_not_cost_the_answer(monkeypatch):
 
 
 def test_an_unforeseen_error_is_one_line(monkeypatch):
-    monkeypatch.setattr("uavfl.cli.solve.load", lambda *arguments: 1 / 0)
+    monkeypatch.setattr("uavfl.cli.solve.load", lambda *arguments, model: 1 / 0)
     done = run("solve", "farm")
     assert (done.exit_code, len(done.stderr.splitlines())) == (1, 1)
     assert "ZeroDivisionError" in done.stderr

@@ -52,6 +52,7 @@ def test_each_uav_of_a_fleet_has_its_own_straight_path():
         (2, "hover-centre", "all 2 UAVs of uav.count at the centre"),
         (2, "fly-hover-fly", "all 2 UAVs of uav.count at the centre"),
         (2, "dang-shin-III", "a random eta cannot go with a fleet"),
+        (2, "straight-path; uav.separation=9 m", "within 0 m, which breaks uav.separation"),
         (1, "nearest-uav", "there is nothing to choose"),
     ],
 )

@@ -59,7 +59,7 @@ def command(source: str, out: str | None, jobs: int, cluster: str | None, **stat
     point, and 3 if every point is infeasible.
     """
     from ..studies import sweep
-    from ..studies.folder import LATEX, TABLES, has_progress
+    from ..studies.folder import LATEX, TABLES, has_progress, is_own
     from ..studies.report import sweep_summary
     from ..studies.workers import WorkersLost
 
@@ -86,7 +86,7 @@ def command(source: str, out: str | None, jobs: int, cluster: str | None, **stat
     if out is None:
         show("Add --out FOLDER to save the tables and figures.")
     else:
-        show(f"Wrote in {out}: {', '.join([*TABLES, LATEX, *figures])}")
+        show(f"Wrote in {out}: {', '.join([*TABLES, *[LATEX] * is_own(Path(out), LATEX), *figures])}")
     counts = result.counts
     return (
         Exit.FAILED if counts["failed"] else Exit.VALID if counts["optimal"] + counts["feasible"] else Exit.INFEASIBLE

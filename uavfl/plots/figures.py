@@ -20,7 +20,7 @@ from .style import lead_figure, plain, styled_figure
 
 _SLATES = ("#39424e", "#8d99a8", "#5f6b7a", "#b4bdc9", "#747f8d", "#222831", "#a0aab7")
 """For the kinds of energy, where the colours stand for UAVs or stops."""
-_MAP = 1.15
+_MAP = 1.28
 """A map is square, so it is taller than other panels."""
 
 

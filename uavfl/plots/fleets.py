@@ -97,7 +97,6 @@ def draw_service(axes: Axes, site: Site, plan: Plan, outcome: Outcome) -> None:
     if len(site.device_names) <= MOST_NAMED:
         name_devices(labels, site)
     axes.update_datalim(corners)
-    axes.margins(0.025)
     legend_above(axes, entries | others, columns=len(entries | others))
 
 

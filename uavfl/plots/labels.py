@@ -32,7 +32,12 @@ class Labels:
 
     def avoid_lines(self, begins: Floats, ends: Floats) -> None:
         """A label may lie over a line, but only for want of a better place."""
-        self._lines = np.vstack([self._lines, np.linspace(begins, ends, 40).reshape(-1, 2) * self._scale])
+        self._lines = np.vstack(
+            [
+                self._lines,
+                np.linspace(begins, ends, int(np.clip(4000 // max(len(ends), 1), 2, 40))).reshape(-1, 2) * self._scale,
+            ]
+        )
 
     def put(self, text: str, point: Floats, *, badge: bool = False, **look: Any) -> Annotation | None:
         """Beside the point. If it would cover something on every side it is left out, unless it is a badge."""

@@ -46,7 +46,7 @@ def draw_paths(axes: Axes, results: Mapping[str, Result]) -> None:
     entries: dict[str, Artist] = {}
     ends: dict[object, Site] = {}
     for index, (name, result) in enumerate(results.items()):
-        style = line_style(index, markeredgecolor="white", markeredgewidth=0.4, markersize=5)
+        style = line_style(index, markeredgecolor="white", markeredgewidth=0.25, markersize=5)
         if result.plan is None or result.outcome is None:
             entries[f"{name} ({result.status})"] = Line2D([], [], linestyle="")
             continue
@@ -59,8 +59,8 @@ def draw_paths(axes: Axes, results: Mapping[str, Result]) -> None:
             if np.ptp(path, axis=0).any():
                 entries[name] = Line2D([], [], **style)
     devices = np.unique(np.concatenate([site.devices_m[:, :2] for site in sites]), axis=0)
-    size = float(np.clip(60 / len(devices) ** 0.5, 1.5, 5))
-    [entries["device"]] = axes.plot(*devices.T, "+", color=GREY, markersize=size, markeredgewidth=size / 6)
+    size = float(np.clip(60 / len(devices) ** 0.5, 2, 6))
+    [entries["device"]] = axes.plot(*devices.T, "*", color=GREY, markersize=size, markeredgewidth=0)
     entries["device"].set_rasterized(len(devices) > MOST_AS_VECTORS)
     for site in ends.values():
         ground |= draw_ends(axes, site)
@@ -97,6 +97,7 @@ def draw_ground(axes: Axes, site: Site) -> dict[str, Artist]:
         entries["no-fly zone"] = axes.add_patch(Circle((x, y), radius, zorder=0.8, **look))
     label_map(axes, site)
     axes.set_aspect("equal", adjustable="datalim")
+    axes.margins(0.025)
     axes.grid(visible=False)
     return entries
 

@@ -1,5 +1,6 @@
 """The look that every figure shares, its sizes, and how one is saved."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -186,7 +187,8 @@ def legend_above(axes: Axes, entries: Mapping[str, Artist], columns: int = 3, *,
     room = figure.dpi * (inches - (0.52 if in_print() else 0.75) * (1 + colour_bar))
     labels = [plain(label, 80) for label in entries]
     most = min(len(entries), 2 * columns if inches > 7 else columns)
-    for across, letters in [*((count, 80) for count in range(most, 0, -1)), (1, 40), (1, 24), (1, 14)]:
+    narrower = [(2, 22)] * (len(entries) > 4 and max(map(len, labels)) <= 44) + [(1, 80), (1, 40), (1, 24), (1, 14)]
+    for across, letters in [*((count, 80) for count in range(most, 1, -1)), *narrower]:
         legend = axes.legend(
             list(entries.values()),
             [" "] * len(entries),
@@ -201,9 +203,15 @@ def legend_above(axes: Axes, entries: Mapping[str, Artist], columns: int = 3, *,
             labelspacing=0.35,
         )
         for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set(text=textwrap.fill(label, letters), parse_math=False)
+            text.set(text=_broken(label, letters), parse_math=False)
         if legend.get_window_extent().width <= room:
             return
+
+
+def _broken(label: str, letters: int) -> str:
+    """In lines of up to that many letters. A remark in brackets stays together if it can."""
+    parts = re.split(r" (?=\()", label) if len(label) > letters else [label]
+    return "\n".join(textwrap.fill(part, letters) for part in parts)
 
 
 def save_figure(figure: Figure, path: str | PathLike[str]) -> None:

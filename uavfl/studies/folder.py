@@ -25,6 +25,7 @@ from .table import Sweep
 MANIFEST = "study.json"
 TABLES = ("results.csv", "results.mat", "summary.csv")
 LATEX = "summary.tex"
+_CHECKSUMS = ".uavfl-sweep"
 
 
 class Folder:
@@ -91,15 +92,18 @@ class Folder:
         write_own(self.path, LATEX, lambda draft: draft.write_text(latex_summary(sweep), encoding="ascii"))
 
 
+def is_own(folder: Path, name: str) -> bool:
+    return not OwnFiles(folder, _CHECKSUMS).foreign([name])
+
+
 def write_own(folder: Path, name: str, write: Callable[[Path], object]) -> bool:
     """For a file that a user may have edited, or made by hand. Such a one is kept, with a warning."""
-    files = OwnFiles(folder, ".uavfl-sweep")
-    if files.foreign([name]):
+    if not is_own(folder, name):
         warnings.warn(
             f"{folder / name} was kept, as the sweep did not write it so; delete it for a new one", stacklevel=2
         )
         return False
-    with files.replacing(name) as draft:
+    with OwnFiles(folder, _CHECKSUMS).replacing(name) as draft:
         write(draft)
     return True
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..model.parameters import ScenarioBatch
+from ..model.parts.zones import gaps_between_uavs
 from ..scenario.tables import Scenario
 from ..solving.paths import usual_step
 from ..util.errors import BadInput
@@ -50,7 +51,16 @@ def straight(scenario: Scenario, random: np.random.Generator) -> object:
     if scenario.uav.start is None or scenario.uav.end is None:
         raise BadInput("a straight path needs uav.start and uav.end")
     paths = [uav.straight_path(_heights(scenario)[0]) for uav in scenario.uav.each]
-    return np.stack(paths, axis=1) if paths[1:] else tuple(map(tuple, paths[0].tolist()))
+    if not paths[1:]:
+        return tuple(map(tuple, paths[0].tolist()))
+    if (gap := gaps_between_uavs(scenario.uav, np.stack(paths, axis=1)).min()) < scenario.uav.least_gap * (
+        1 - ROUNDING
+    ):
+        raise BadInput(
+            f"the straight paths of two UAVs come within {gap:.3g} m, which breaks uav.separation; "
+            "give each UAV its own uav.start and uav.end, far enough apart"
+        )
+    return np.stack(paths, axis=1)
 
 
 def with_paths(scenario: Scenario, places: Any) -> Scenario:

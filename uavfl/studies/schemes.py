@@ -90,7 +90,9 @@ class Scheme:
             key = find_key(name)
             values = interval.at(generator(seed, layout, name).random(scenario.devices.count if key.per_device else 1))
             drawn[name] = read_value(key, values if key.per_device else values[0])
-        scenario = with_values(scenario, {**placing, **drawn})
+        # Only a function or a random η reads the layout. Without those, the scenario is assembled once.
+        if drawn or self.functions or "learning.eta" in self.words:
+            scenario, placing = with_values(scenario, {**placing, **drawn}), {}
         for name, function in self.functions.items():
             with located(name):
                 drawn[name] = read_value(find_key(name), function(scenario, generator(seed, layout, name)))
@@ -104,7 +106,7 @@ class Scheme:
         places = [
             derived.pop(name) for name in ("uav.position", "uav.path") if name in derived and scenario.uav.count > 1
         ]
-        scenario = with_values(scenario, _replacing_pins(scenario, derived))
+        scenario = with_values(scenario, {**placing, **_replacing_pins(scenario, derived)})
         return (with_paths(scenario, places[-1]) if places else scenario), _by_column(drawn)
 
 
