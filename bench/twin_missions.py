@@ -4,6 +4,7 @@ The twin's constants and the default margin were chosen on seeds below 200. `--t
 """
 
 import argparse
+import gc
 import time
 
 import numpy as np
@@ -12,8 +13,9 @@ import pandas as pd
 import uavfl
 from uavfl.plots import plot_twin, save_figure
 from uavfl.twin import Mission, simulate
-from uavfl.twin.controllers import Controller
-from uavfl.twin.simulation import DEVIATION, MARGIN, fly
+from uavfl.twin.controllers import Controller, TwinController
+from uavfl.twin.flying import fly
+from uavfl.twin.simulation import DEVIATION, MARGIN, WAYS
 from uavfl.twin.world import World
 
 TUNING_SEEDS = range(200)
@@ -69,6 +71,8 @@ def main():
     parser.add_argument("--margin", type=float, default=MARGIN)
     parser.add_argument("--tune", action="store_true", help="find the least margin on the tuning seeds, and stop")
     parser.add_argument("--hindsight", action="store_true", help="also fit the margin to these very seeds")
+    parser.add_argument("--quick", action="store_true", help="fly only the twin and perfect knowledge")
+    parser.add_argument("--no-updates", action="store_true", help="never ask the twin for an update within a round")
     parser.add_argument("--plot")
     given = parser.parse_args()
     mission = Mission.of(uavfl.load(given.scenario))
@@ -77,9 +81,14 @@ def main():
     if given.tune:
         print(f"the least margin that is late in at most 2%: {least_margin(mission, worlds, len(worlds) // 50):.0%}")
         return
+    uavfl.Twin(mission)
+    gc.freeze()  # As `uavfl twin` does.
     began = time.process_time()
-    missions = [simulate(mission, seed, deviation=given.deviation, margin=given.margin) for seed in seeds]
-    print(f"{given.scenario}: {(time.process_time() - began) / len(seeds):.2f} CPU-seconds a mission, all four ways")
+    if given.no_updates:
+        TwinController.next_update = Controller.next_update
+    ways = ["perfect"] if given.quick else WAYS
+    missions = [simulate(mission, seed, deviation=given.deviation, margin=given.margin, ways=ways) for seed in seeds]
+    print(f"{given.scenario}: {(time.process_time() - began) / len(seeds):.2f} CPU-seconds a mission")
     report_ways(missions)
     report_maintenance(missions, worlds, mission.scenario.devices.names)
     if given.hindsight:

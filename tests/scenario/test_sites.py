@@ -459,12 +459,6 @@ def test_a_result_keeps_its_place_on_earth(table, tmp_path):
         read_plan(result.to_dict() | {"site": {"centre_deg": "north"}}, moved)
 
 
-def test_the_twin_says_where_its_metres_count_from(tmp_path):
-    (tmp_path / "t.jsonl").write_text("")
-    done = run("twin", SITES / "lat-lng.toml", "--telemetry", tmp_path / "t.jsonl")
-    assert "north of latitude {:.7f}, longitude {:.7f}".format(*site().area.centre) in done.stderr
-
-
 @pytest.mark.parametrize(
     ("text", "named", "message"),
     [

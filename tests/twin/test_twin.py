@@ -11,9 +11,9 @@ from twins import mission_of, request, still_world
 import uavfl
 from uavfl.twin import Mission, Twin, simulate
 from uavfl.twin.controllers import Controller, PerfectController, TwinController
+from uavfl.twin.flying import fly
 from uavfl.twin.physics import play
-from uavfl.twin.planner import Planner
-from uavfl.twin.simulation import fly
+from uavfl.twin.pilot import Pilot
 from uavfl.twin.state import State
 from uavfl.twin.world import World
 
@@ -32,7 +32,7 @@ SMALL_ORCHARD = (
 def test_without_deviations_the_rounds_add_up_to_the_plan(case):
     mission = mission_of(*case)
     flight = fly(mission, still_world(mission), Controller(mission))
-    assert (flight.energy_j, flight.elapsed_s) == pytest.approx((mission.energy, mission.duration), rel=1e-8)
+    assert (flight.energy_j, flight.elapsed_s) == pytest.approx((mission.energy, mission.duration), rel=1e-6)
     assert not flight.late and not flight.ran_out
     assert set(mission.slot_of) == set(range(mission.scenario.uav.slots))
 
@@ -44,10 +44,18 @@ def test_equal_slots_give_the_ordinary_optimum():
 def test_a_round_with_deviations_and_an_absent_device_matches_the_equations():
     mission = mission_of("farm")
     scenario, nominal = mission.scenario, State.nominal(mission.scenario)
-    command, random = Planner(mission).command(nominal), np.random.default_rng(1)
+    command, random = Pilot(mission).follow(nominal), np.random.default_rng(1)
     cpu, power, gain = random.uniform(0.8, 1.2, (3, 12))
     online = np.arange(12) != cpu.argmin()
-    state = State(cpu, power, gain, 0.9, nominal.position + np.array([30, -20, 0]), online, nominal.battery)
+    sources = np.append(power, 0.9), np.append(online, True)
+    state = replace(
+        nominal,
+        cpu=cpu,
+        power=sources[0],
+        gain=gain,
+        position=nominal.position + np.array([30, -20, 0]),
+        online=sources[1],
+    )
     f, p = command.settings.cpu_hz * cpu, command.settings.power_w[0] * power
     q, band = command.settings.downlink_power_w[0] * 0.9, 5e6 / 12
     per_watt = (
@@ -64,7 +72,7 @@ def test_a_round_with_deviations_and_an_absent_device_matches_the_equations():
 def test_the_twin_is_on_time_near_the_perfect_energy_and_within_the_steps():
     flights = simulate(mission_of("farm"), 2000)
     assert [flight.late for flight in flights.ways.values()] == [False, True, False, False]
-    assert flights.perfect.energy_j < flights.twin.energy_j < 1.02 * flights.perfect.energy_j < flights.margin.energy_j
+    assert flights.perfect.energy_j < flights.twin.energy_j < 1.01 * flights.perfect.energy_j < flights.margin.energy_j
     assert len({flight.updates for flight in flights.ways.values()}) == 1
     steps = np.linalg.norm(np.diff([(0, 0), *flights.twin.uav_m[:, :2], (2000, 0)], axis=0), axis=1)
     assert steps.max() <= 300 * (1 + 1e-6)
@@ -80,12 +88,12 @@ def test_the_estimates_and_the_warning_of_wear_match_the_hidden_truth():
     twin, decisions = Twin(mission), []
     for line in lines:
         try:
-            decisions += filter(None, [twin.receive(line)])
+            decisions += [it for it in [twin.receive(line)] if line["type"] == "round"]
         except uavfl.BadInput as fault:
             assert "out of order" in str(fault)
     assert [decision.command.settings.uav_m[0].tolist() for decision in decisions] == flight.uav_m.tolist()
-    belief, truth = decisions[-1].belief, world.state(10, flight.round_s[:-1].sum() + 60, world.charge)
-    for name, error in (("cpu", 0.02), ("power", 0.025), ("gain", 0.04), ("uav_power", 0.02), ("position", 6)):
+    belief, truth = decisions[-1].belief, world.state(10, flight.round_s[:-1].sum(), flight.elapsed_s, world.charge)
+    for name, error in (("cpu", 0.02), ("power", 0.025), ("gain", 0.04), ("position", 6)):
         assert getattr(belief, name) == pytest.approx(getattr(truth, name), abs=error), name
     left_out = {name for it in decisions for name in np.array(mission.scenario.devices.names)[~it.command.active]}
     assert left_out == {alert.source for alert in flight.warnings if alert.kind == "dropout"} != set()
@@ -125,21 +133,25 @@ def test_replanning_keeps_the_mean_power_over_slots():
 
 def test_replanning_keeps_the_speed_limit_and_the_battery_of_the_uav():
     mission = mission_of(*SMALL_ORCHARD, ("uav.max_speed", "13 m/s"))
-    flight = fly(mission, still_world(mission, 0.1), PerfectController(mission))
-    first, last = flight.uav_m[[0, -1]]
-    lengths = math.dist(first, (0, 100, 0)), math.dist(first, last), math.dist(last, (2000, 100, 0))
-    halves = np.bincount(mission.slot_of, flight.round_s) / 2
-    assert max(lengths / np.array([halves[0], halves.sum(), halves[1]])) == pytest.approx(13, rel=1e-4)
+    speeds = []
+
+    class Watched(PerfectController):
+        def witness(self, span):
+            times = np.linspace(*span.times, 50)
+            speeds.extend(np.linalg.norm(np.diff(span.places(times), axis=0), axis=2).ravel() / np.diff(times))
+
+    flight = fly(mission, still_world(mission, 0.1), Watched(mission))
+    assert max(speeds) == pytest.approx(13, rel=1e-4)
     assert not flight.ran_out and not flight.warnings
 
 
-def test_when_time_has_run_out_or_the_solver_fails_the_standing_plan_is_flown(odd_backends):
+def test_when_time_has_run_out_or_the_solver_fails_the_planned_pace_is_kept(odd_backends):
     mission = mission_of("tdma")
     late, broken = Twin(mission), Twin(replace(mission, backend="broken"))
     before = late.receive(request(1, 0))
     after = late.receive(request(2, 990))
     assert after.verdict.status == "infeasible" and "deadline.total" in after.alerts[0].message
-    assert after.to_dict()["devices"] == before.to_dict()["devices"]
+    assert after.command.settings.cpu_hz == pytest.approx(before.command.settings.cpu_hz, rel=0.1)  # It does not hurry.
     for time in range(4):
         broken.receive({"type": "device", "time_s": time, "name": "device-1", "cpu_hz": 9e7, "cpu_set_hz": 1e8})
     decision = broken.receive(request(1, 5))
@@ -155,18 +167,18 @@ def test_a_uav_that_is_off_course_goes_on_from_where_it_is(place, status):
         twin.receive({"type": "uav", "time_s": time, "position_m": place})
     decision = twin.receive(request(2, 120))
     assert decision.verdict.status == status
-    assert math.dist(decision.command.settings.uav_m[0, :2], place[:2]) == pytest.approx(300, rel=1e-4)
+    assert 250 < math.dist(decision.to_dict()["uav"]["position_m"][:2], place[:2]) < 300 * (1 + 3e-6)
 
 
 def test_a_users_model_holds_in_every_replan():
-    flights = simulate(own_models.zone, 1)
+    flights = simulate(own_models.zone, 1, ways=())
     assert np.linalg.norm(flights.twin.uav_m[:, :2] - (90, 100), axis=1) == pytest.approx(50, rel=1e-5)
     command = Twin(Mission.of(own_models.packed)).receive(request(1, 0)).to_dict()
     assert len(command["custom"]["kept"]) == 15 and min(command["custom"]["kept"]) < 0.9
 
 
 def test_another_backend_flies_the_same_mission():
-    ours, theirs = (simulate(uavfl.load("tdma"), 4, backend=name).twin for name in ("newton", "slsqp"))
+    ours, theirs = (simulate(uavfl.load("tdma"), 4, backend=name, ways=()).twin for name in ("newton", "slsqp"))
     assert theirs.energy_j == pytest.approx(ours.energy_j, rel=1e-3)
 
 

@@ -12,6 +12,7 @@ import pytest
 from command_line import COMMAND, run
 from places import DOCS
 
+import uavfl
 from uavfl.papers.claims.file import read_paper
 from uavfl.papers.claims.judging import judge
 
@@ -31,7 +32,9 @@ def test_a_recorded_mission_replays_to_the_same_commands_despite_bad_lines(tmp_p
     log.write_text("\n".join([lines[0], lines[0], "", "NaN", "x" * 300_000, *lines[1:]]))
     live = run("twin", "tdma", "--telemetry", log)
     assert live.exit_code == 0
-    assert [json.loads(line)["uav"]["position_m"] for line in live.stdout.splitlines()] == flights["twin"]["uav_m"]
+    commands = list(map(json.loads, live.stdout.splitlines()))
+    assert [command["type"] for command in commands] == ["command", "update", "update", "update"] * 2
+    assert [command["uav"]["position_m"] for command in commands[::4]] == flights["twin"]["uav_m"]
     for number, words in ((2, "repeated"), (4, "expected a JSON object"), (5, "expected a line of at most")):
         assert f"line {number} skipped: {words}" in live.stderr
     assert f"{flights['twin']['energy_j']:#.5g} J" in run("twin", "tdma", "--seed", 3).stdout
@@ -47,6 +50,9 @@ def test_a_recorded_mission_replays_to_the_same_commands_despite_bad_lines(tmp_p
         (["tdma", "--record", "tdma.toml"], 2, ".jsonl"),
         (["tdma", "--telemetry", "absent.jsonl"], 2, "cannot be read"),
         (["tdma", "--telemetry", "-", "--seed", 1], 2, "--seed belongs to the simulator"),
+        (["tdma", "--state", "state.json"], 2, "needs --telemetry"),
+        (["tdma", "--faults", "gust,restrat"], 2, "did you mean restart"),
+        (["orchard", "--set", "uav.reserve=16 Wh"], 2, "uav.reserve: expected less than uav.battery"),
         (["al-zami", "--set", "uav.slots=6"], 2, "at least one round in each slot"),
         (["al-zami", "--set", "learning.rounds=5000"], 2, "up to 2,000 rounds"),
         (["al-zami", "--set", "deadline.round=100 h"], 2, "lines of telemetry"),
@@ -57,6 +63,34 @@ def test_what_cannot_be_flown_is_refused(arguments, status, words):
     done = run("twin", *arguments)
     assert (done.exit_code, done.stdout) == (status, "")
     assert words in done.stderr
+
+
+def test_a_state_file_carries_a_mission_over_a_restart_and_no_other_file_is_touched(tmp_path):
+    log, part, state = (tmp_path / name for name in ("log.jsonl", "part.jsonl", "state.json"))
+    lines = []
+    uavfl.simulate(uavfl.load("tdma"), 3, record=lambda line: lines.append(json.dumps(line) + "\n"), ways=())
+    lines = [line for line in lines if '"gain"' not in line][::3] + [line for line in lines if '"round"' in line]
+    lines.sort(key=lambda line: json.loads(line)["time_s"])
+
+    def commands(some, *more):
+        part.write_text("".join(some))
+        done = run("twin", "tdma", "--telemetry", part, *more)
+        return [json.loads(line) | {"replan_s": 0} for line in done.stdout.splitlines()], done
+
+    cut = len(lines) // 3
+    (first, _), (second, done) = commands(lines[:cut], "--state", state), commands(lines[cut:], "--state", state)
+    assert first and second and first + second == commands(lines)[0]
+    assert "going on from round 1" in done.stderr
+    saved = state.read_text()
+    for text, more, words in (
+        ("my notes", (), "not a twin's state"),
+        (saved[:-100], (), "damaged"),
+        (saved, ("--set", "deadline.total=900 s"), "another scenario"),
+    ):
+        log.write_text(text)
+        _, done = commands(lines, "--state", log, *more)
+        assert (done.exit_code, done.stdout, log.read_text()) == (2, "", text) and words in done.stderr
+    assert commands(lines, "--state", part)[1].exit_code == 2 and part.read_text() == "".join(lines)
 
 
 def test_the_python_in_the_docs_runs(capsys):

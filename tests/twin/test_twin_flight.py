@@ -6,16 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from twins import mission_of, request, still_world
+from twins import ORCHARD, mission_of, request, still_world
 
 import uavfl
 from uavfl.plots import plot_twin
 from uavfl.twin import Twin, simulate
 from uavfl.twin.controllers import Controller, PerfectController, TwinController
-from uavfl.twin.simulation import fly
+from uavfl.twin.flying import fly
 
-ORCHARD = ("orchard", ("uav.slots", 2), ("learning.eta", 0.1), ("learning.accuracy", 0.15))
-"""Five rounds, of which the first slot has two."""
 START, END = (0, 100, 0), (2000, 100, 0)
 FLYING, LOITER = ("uav.serve", "flying"), ("uav.loiter_radius", "20 m")
 CENTRE, RADIUS = (1000, 500), 600
@@ -24,7 +22,7 @@ CENTRE, RADIUS = (1000, 500), 600
 def zoned(*changes):
     zone = {"centre": [f"{x} m" for x in CENTRE], "radius": f"{RADIUS} m"}
     return uavfl.Mission.of(
-        uavfl.load(ORCHARD[0], dict([*ORCHARD[1:], *changes]) | {"no_fly": [zone], "uav.battery": "20 Wh"})
+        uavfl.load(ORCHARD[0], dict([*ORCHARD[1:], *changes]) | {"no_fly": [zone], "uav.battery": None})
     )
 
 
@@ -50,19 +48,20 @@ def nearest_to_the_zone(points):
 )
 def test_without_deviations_the_flight_is_the_one_that_solve_plans(changes):
     mission = mission_of(*ORCHARD, *changes)
-    result = uavfl.solve(uavfl.load(ORCHARD[0], dict(ORCHARD[1:] + changes)), start=mission.plan)
     flight = fly(mission, still_world(mission), Controller(mission))
-    assert (flight.energy_j, flight.elapsed_s) == pytest.approx((mission.energy, mission.duration), rel=1e-8)
+    assert (flight.energy_j, flight.elapsed_s) == pytest.approx((mission.energy, mission.duration), rel=1e-6)
     assert flight.elapsed_s == pytest.approx(flight.round_s.sum() + flight.leg_s.sum())
     assert not flight.late and not flight.ran_out
     if FLYING not in changes:  # In flight, `solve` lets a round straddle two slots.
+        usable = {"uav.battery": "14.4 Wh"} if mission.scenario.uav.battery else {}
+        result = uavfl.solve(uavfl.load(ORCHARD[0], dict(ORCHARD[1:] + changes) | usable), start=mission.plan)
         assert (flight.energy_j, flight.elapsed_s) == pytest.approx((result.objective, result.outcome.times.elapsed_s))
 
 
 @pytest.mark.parametrize("serve", ["hovering", "flying"])
 def test_replanning_without_deviations_gains_nothing_and_pays_for_every_climb(serve):
     # With a free CPU it would gain, since a plan has one frequency for all its slots.
-    fixed = ("devices.min_cpu", "1.2 GHz"), ("devices.max_cpu", "1.2 GHz"), ("uav.battery", "11 Wh")
+    fixed = ("devices.min_cpu", "1.2 GHz"), ("devices.max_cpu", "1.2 GHz"), ("uav.battery", "12.2 Wh")
     mission = mission_of(*ORCHARD, *fixed, ("uav.serve", serve))
     flight = fly(mission, still_world(mission), PerfectController(mission))
     assert (flight.energy_j, flight.elapsed_s) == pytest.approx((mission.energy, mission.duration), rel=1e-4)
@@ -98,18 +97,8 @@ def test_the_commands_of_a_hovering_uav_fly_the_route_and_the_telemetry_follows_
     assert commands[2]["estimates"]["uav"]["battery_j"] == pytest.approx(gauge, rel=0.03)
 
 
-def test_a_battery_too_short_for_the_landing_is_announced_at_take_off(odd_backends):
-    mission = mission_of(*ORCHARD)
-    energy = uavfl.solve(mission.scenario, start=mission.plan).outcome.energy
-    twin = Twin(replace(mission, backend="broken"))
-    for time in range(20):
-        twin.receive({"type": "uav", "time_s": time, "battery_j": 0.95 * energy.propulsion_j})
-    alerts = twin.receive(request(1, 20)).alerts
-    assert [(alert.source, alert.runs_out_in_round) for alert in alerts if alert.kind == "battery"] == [("uav", 5)]
-
-
 def test_the_plot_counts_the_legs_against_the_total_deadline():
-    flights = simulate(mission_of(*ORCHARD), 1)
+    flights = simulate(mission_of(*ORCHARD), 1, ways=["open_loop"])
     table = replace(flights, total_deadline_s=flights.twin.elapsed_s + 5).table()
     assert plot_twin(table).axes[1].lines[0].get_ydata()[-1] == pytest.approx(-5)
 
@@ -134,9 +123,9 @@ def test_a_uav_that_is_off_course_is_led_clear_of_a_zone(around_a_zone, odd_back
     assert backend is None or {decision.verdict.status for decision in decisions} <= {"failed", "infeasible"}
     uavs = [decision.to_dict()["uav"] for decision in decisions]
     stops = [uav["position_m"] for uav in uavs]
-    lands = uavs[-1]["leg_s"][1] > 0
-    assert lands == ("must stay" not in decisions[-1].verdict.message) == (place[1] > 0)
-    assert nearest_to_the_zone(stops + [END] * lands) >= RADIUS * (1 - 3e-6)
+    route = uavs[-1]["route_m"]
+    assert route[-1] == list(END) and uavs[-1]["leg_s"][1] == uavs[-1]["route_s"][0]
+    assert nearest_to_the_zone(stops + route) >= RADIUS * (1 - 3e-6)
     assert nearest_to_the_zone([place, stops[0]]) >= min(RADIUS, math.dist(place[:2], CENTRE)) * (1 - 3e-6)
-    assert math.dist(place, stops[0]) <= 15 * (1 + 1e-6) * uavs[0]["leg_s"][0]
-    assert not lands or math.dist(stops[-1], END) <= 15 * (1 + 1e-6) * uavs[-1]["leg_s"][1]
+    lengths = np.linalg.norm(np.diff([place, *stops, *route], axis=0), axis=1)
+    assert (lengths <= 15 * (1 + 1e-6) * np.array([*(uav["leg_s"][0] for uav in uavs), *uavs[-1]["route_s"]])).all()

@@ -67,10 +67,14 @@ def check_target(path: str | None, *suffixes: str) -> None:
     """Find out before a long solve, not after it, whether a file that was asked for can be written."""
     if path is not None:
         checked_suffix(path, *suffixes)
-        note_outputs(path)
-        with suppress(_Rehearsed), replacing(path) as draft:
-            draft.write_bytes(b"\n")
-            raise _Rehearsed
+        check_writable(path)
+
+
+def check_writable(path: str) -> None:
+    note_outputs(path)
+    with suppress(_Rehearsed), replacing(path) as draft:
+        draft.write_bytes(b"\n")
+        raise _Rehearsed
 
 
 def check_plot_target(path: str | None) -> None:

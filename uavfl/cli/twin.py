@@ -1,5 +1,6 @@
 """`uavfl twin`"""
 
+import gc
 import json
 import sys
 from collections import Counter
@@ -13,6 +14,7 @@ import click
 from ..results.errors import Unsolved
 from ..scenario import load
 from ..twin import Mission, Twin, simulate
+from ..twin.faults import FAULTS
 from ..twin.simulation import DEVIATION, MARGIN, check_settings
 from ..twin.telemetry import lines_of
 from ..util.errors import BadInput
@@ -23,6 +25,7 @@ from ..util.text import counted
 from .options import (
     check_plot_target,
     check_target,
+    check_writable,
     json_option,
     model_option,
     scenario_argument,
@@ -38,6 +41,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @click.option("--seed", type=int, help="Of the simulated world. Default: 0.")
 @click.option("--deviation", type=float, help=f"The largest hidden deviation, as a fraction. Default: {DEVIATION}.")
 @click.option("--margin", type=float, help=f"The safety margin on every time, as a fraction. Default: {MARGIN}.")
+@click.option("--faults", metavar="NAMES", help=f"What goes wrong, with commas: {', '.join(FAULTS)}, or all.")
 @click.option("--backend", metavar="NAME", help="For the re-plans: newton (default), ipopt, sca or slsqp.")
 @set_option
 @model_option
@@ -47,6 +51,7 @@ from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr
 @size_option()
 @click.option("--record", metavar="FILE.jsonl", help="Save the simulated telemetry, as --telemetry reads it.")
 @click.option("--telemetry", metavar="FILE|-", help="Live use: read JSON Lines, and write a command for each round.")
+@click.option("--state", metavar="FILE", help="Live use: save the twin's memory there, and resume from it.")
 def command(
     source: str,
     backend: str | None,
@@ -57,6 +62,8 @@ def command(
     **given: Any,
 ) -> Exit:
     """Fly a simulated mission with and without the digital twin, or run the twin on live telemetry."""
+    if (state := given.pop("state")) is not None and telemetry is None:
+        raise BadInput("--state belongs to live use, so it needs --telemetry")
     options = {name: value for name, value in given.items() if value is not None}
     if telemetry is not None and options:
         raise BadInput(f"--{next(iter(options))} belongs to the simulator, so it cannot go with --telemetry")
@@ -66,6 +73,8 @@ def command(
     check_target(out, ".json")
     check_plot_target(plot)
     check_target(record, ".jsonl", ".ndjson")
+    if state is not None:
+        check_writable(state)
     with nullcontext() if telemetry is None else _opened(telemetry) as stream:
         try:
             with solver_output_on_stderr():
@@ -73,10 +82,11 @@ def command(
         except Unsolved as unsolved:
             if as_json and stream is None:
                 show_answer(unsolved.result)
-            warn(f"there is no plan in whole numbers to fly: {unsolved}")
+            reasons = "; ".join([str(unsolved), *getattr(unsolved, "__notes__", ())])
+            warn(f"there is no plan in whole numbers to fly: {reasons}")
             return EXIT_OF_STATUS[unsolved.result.status]
         if stream is not None:
-            return _serve(mission, stream)
+            return _serve(mission, stream, state)
     # Held back, so that a full disk cannot end the flights.
     log: list[str] = []
     if record is not None:
@@ -105,12 +115,15 @@ def _opened(path: str) -> IO[bytes]:
         raise BadInput(f"{path}: cannot be read: {error.strerror}") from None
 
 
-def _serve(mission: Mission, stream: IO[bytes]) -> Exit:
+def _serve(mission: Mission, stream: IO[bytes], state: str | None) -> Exit:
     with solver_output_on_stderr():
-        twin = Twin(mission)
+        twin = Twin(mission, state)
+    gc.freeze()  # A full collection would otherwise stall a re-plan for longer than its solve takes.
     warn(f"ready to command {counted(mission.rounds, 'round')}")
-    if centre := mission.scenario.area.centre:
-        warn(f"positions are metres east and north of latitude {centre.latitude:.7f}, longitude {centre.longitude:.7f}")
+    if twin.last:
+        done = twin.last.command.round + 1
+        over = ". That mission is over, so name a new file for another" * (done == mission.rounds)
+        warn(f"going on from round {done} in {state}{over}")
     tally: Counter[str] = Counter()
     for number, line in enumerate(lines_of(stream, twin.reader.longest), 1):
         if not line.strip():
@@ -128,5 +141,6 @@ def _serve(mission: Mission, stream: IO[bytes]) -> Exit:
             show_answer(decision)
             for alert in decision.alerts:
                 warn(f"round {alert.round}: {alert.message}")
+    twin.save()
     warn(f"{counted(tally['line'], 'line')}, {tally['skipped']:,} skipped, {counted(tally['command'], 'command')}")
     return Exit.VALID

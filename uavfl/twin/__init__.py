@@ -1,7 +1,9 @@
 """The digital twin, and a simulated physical system to try it on. See docs/how-to/twin.md."""
 
-from .loop import Decision, Twin
+from .decision import Decision
+from .flying import Flight
+from .loop import Twin
 from .mission import Mission
-from .simulation import Flight, Flights, simulate
+from .simulation import Flights, simulate
 
 __all__ = ["Decision", "Flight", "Flights", "Mission", "Twin", "simulate"]

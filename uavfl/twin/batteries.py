@@ -1,57 +1,109 @@
-"""Estimate what is left in each battery: the predicted use of each round, corrected by the gauges."""
-
-from collections.abc import Iterable
+"""Estimate what is left in each battery: the predicted use of each command, corrected by the gauges."""
 
 import numpy as np
 
 from ..util.arrays import Floats
 from .mission import Mission
-from .physics import Played
-from .state import State
+from .physics import play
+from .state import Command, State
 from .tracks import Prior, Track
+
+SIGMAS = 3.0
+_KEPT = 8
 
 
 class Batteries:
-    """The devices' batteries, then the UAV's. Each filter tracks gauge minus prediction, relative to a full one."""
+    """Of each source. Each filter tracks gauge minus prediction, relative to a full battery."""
 
     def __init__(self, mission: Mission) -> None:
+        self._mission, self._count = mission, mission.scenario.devices.count
         self._full = State.nominal(mission.scenario).battery
-        self._booked = np.zeros(len(self._full))
+        self._booked, self._rate = np.zeros((2, len(self._full)))
+        """What was used before the current command, and how fast under the one before it."""
+        self._takeoff: float | None = None
         self._began = 0.0
-        self._phases: list[Played] = []
-        span = mission.duration
-        prior = Prior(0.05, 0.02 / span, 0.005, ((1e-4 / span**3, 0.0), (1 / span**3, -4.0)))
-        self._tracks = [Track(0, prior) for _ in self._full]
+        self._command: Command | None = None
+        self._belief: State | None = None
+        self._round: tuple[float, Floats] | None = None
+        self._readings: list[list[tuple[float, float]]] = [[] for _ in self._full]
+        self._tracks = self._new_tracks()
 
-    @property
-    def _drawing(self) -> Floats | int:
-        return sum(phase.drawn for phase in self._phases)
+    def _new_tracks(self) -> list[Track]:
+        span = self._mission.duration
+        device = Prior(1.0, 0.02 / span, 0.005, ((1e-4 / span**3, 0.0), (1 / span**3, -4.0)))
+        # A UAV's weakness grows with its load, and it must be foreseen in time to come home.
+        battery = self._mission.scenario.uav.battery
+        load = self._mission.crafts[0].flying_watts / battery if battery else 1 / span
+        uav = Prior(1.0, 0.05 * load, 0.005, ((1e-4 * load**2 / span, 0.0), (1e-2 * load**2 / span, -4.0)))
+        return [Track(0, device if source < self._count else uav) for source in range(len(self._full))]
 
-    def book(self, now: float, phases: Iterable[Played]) -> None:
-        """A command begins, and its round and legs are expected to take this, one after the other."""
-        self._booked += self._drawing
-        self._began, self._phases = now, [phase for phase in phases if phase.seconds]
+    def book(self, now: float, command: Command, belief: State) -> None:
+        """A command begins."""
+        if self._takeoff is None:
+            self._takeoff = now
+        used = self._by_next_command(now)
+        self._booked, self._rate = self._booked + used, used / max(now - self._began, 1e-9)
+        self._began, self._command, self._belief, self._round = now, command, belief, None
+
+    def _expected(self) -> tuple[float, Floats]:
+        """The time and the joules of the current round. They are worked out only once its command has left."""
+        if self._round is None:
+            command, self._round = self._command, (1.0, np.zeros(len(self._full)))
+            if command and command.settings and self._belief and np.isfinite(self._full).any():
+                played = play(self._mission.scenario, command, self._belief)
+                self._round = played.seconds, played.drawn
+        return self._round
+
+    def _by_next_command(self, now: float) -> Floats:
+        """What the current command has used, if the next one comes now. Its round is over by then."""
+        used = self._expected()[1].copy()
+        if command := self._command:
+            since = max(now - self._began, command.round_s or command.lead_s)
+            used[self._count :] += [self._flown(uav, since) for uav in range(len(command.orders))]
+        return used
+
+    def _flown(self, uav: int, since: float) -> float:
+        assert self._command
+        return self._mission.crafts[uav].joules(self._command.course(uav), since, self._command.orders[uav].serves)
 
     def take(self, source: int, time: float, joules: float) -> None:
-        used, since = self._booked[source], time - self._began
-        for phase in self._phases:
-            used += phase.drawn[source] * min(since / phase.seconds, 1)
-            since = max(since - phase.seconds, 0)
+        if self._takeoff is None:
+            self._readings[source] = [*self._readings[source][1 - _KEPT :], (time, joules)]
+        since, command = time - self._began, self._command
+        used = max(self._booked[source] + min(since, 0) * self._rate[source], 0)
+        if command and since > 0:
+            seconds, drawn = self._expected()
+            used += drawn[source] * min(max(since - command.lead_s, 0) / seconds, 1)
+            if source >= self._count:
+                used += self._flown(source - self._count, since)
         if self._full[source] == np.inf:  # The scenario states no capacity, so the first reading is used.
             self._full[source] = max(joules + used, 1e-9)
-        self._tracks[source].update(time, float((joules + used) / self._full[source] - 1))
+        self._tracks[source].update(self._clock(source, time), float((joules + used) / self._full[source] - 1))
 
-    def left(self, now: float) -> tuple[Floats, Floats]:
-        """The joules that are left after the rounds that have begun, and their standard deviations."""
-        known = np.isfinite(self._full)
-        scale = np.where(known, self._full, 0)
-        correction, spread, _, _ = np.array([track.at(now) for track in self._tracks]).T
-        gauged = np.array([track.time is not None for track in self._tracks])
-        left = np.maximum(self._full - self._booked - self._drawing + correction * scale, 0)
-        return left, spread * scale * gauged
+    def trust_gauges(self) -> None:
+        """The readings so far were taken in mid-mission, so they already show the rounds that have just been booked."""
+        self._full, self._tracks = State.nominal(self._mission.scenario).battery, self._new_tracks()
+        for source, readings in enumerate(self._readings):
+            for reading in readings:
+                self.take(source, *reading)
 
-    def leaks(self, now: float) -> Floats:
-        """The power in watts that each battery almost certainly loses beyond the prediction."""
-        _, _, slope, spread = np.array([track.at(now) for track in self._tracks]).T
-        leaks: Floats = np.where(slope < -3 * spread, -slope, 0) * np.where(np.isfinite(self._full), self._full, 0)
-        return leaks
+    def _clock(self, source: int, time: float) -> float:
+        """A UAV's begins at take-off, since a wait on the ground says nothing of its battery under load."""
+        if source < self._count:
+            return time
+        return 0.0 if self._takeoff is None else max(time - self._takeoff, 0.0)
+
+    def forecast(self, now: float) -> tuple[Floats, Floats, Floats, Floats]:
+        """The joules that are left and the watts that almost certainly leak, and then a margin for each."""
+        scale = np.where(np.isfinite(self._full), self._full, 0)
+        forecasts = np.array([track.at(self._clock(source, now)) for source, track in enumerate(self._tracks)])
+        correction, spread, slope, of_slope = forecasts.T
+        for source, track in enumerate(self._tracks):
+            is_uav = source >= self._count
+            if track.time is None:
+                spread[source] = of_slope[source] * self._clock(source, now) * is_uav
+            elif is_uav and track.doubted is not None:  # It may be a glitch, but the craft is at stake.
+                correction[source] = min(correction[source], track.doubted)
+        left = np.maximum(self._full - self._booked - self._by_next_command(now) + correction * scale, 0)
+        leak = np.where(slope < -SIGMAS * of_slope, -slope, 0)
+        return left, leak * scale, SIGMAS * spread * scale, np.maximum(SIGMAS * of_slope - slope - leak, 0) * scale

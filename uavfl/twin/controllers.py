@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..util.errors import BadInput
+from .decision import Decision
 from .loop import Twin
-from .maintenance import Alert
+from .maintenance import Alert, alerts_of
 from .mission import Mission
-from .planner import Planner
+from .pilot import Pilot
 from .sensors import GROUND_CHECK, Line, Sensors, Span
 from .state import Command, Margins, State
 from .world import World
@@ -24,35 +25,39 @@ class Controller:
         self.replan_s: list[float] = []
         self.replan_cpu_s: list[float] = []
         self.alerts: list[Alert] = []
-        self._planner, self._nominal = Planner(mission), State.nominal(mission.scenario)
+        self._pilot, self._nominal = Pilot(mission, thorough=True), State.nominal(mission.scenario)
         if margin:
-            self._replan(self._nominal, Margins.even(mission.scenario, margin))
+            verdict = self._pilot.planner.replan(self._nominal, Margins.even(mission.scenario, margin), (False, True))
+            if verdict.status == "return":
+                verdict = verdict._replace(status="infeasible", message="the margin does not fit in uav.battery")
+            self.alerts += alerts_of([verdict._replace(uav=None)], 1, mission)
 
-    def _replan(self, state: State, margins: Margins) -> None:
-        verdict = self._planner.replan(state, margins)
-        if verdict.status != "planned":
-            self.alerts.append(Alert(verdict.status, self._planner.progress.round + 1, None, verdict.message))
+    def command(self, now: float, truth: State) -> Command:
+        """For the next round."""
+        self._pilot.begin(now)
+        return self._pilot.follow(self._nominal)
 
-    def command(self, number: int, now: float, truth: State) -> Command:
-        if number:
-            self._planner.progress.advance(now)
-        return self._planner.command(self._nominal)
+    def next_update(self) -> float | None:
+        """When it wants to update its command."""
+        return None
+
+    def update(self, now: float) -> Command | None:
+        return None
 
     def witness(self, span: Span) -> None:
-        """Observe a round or a leg that has ended."""
+        """Observe a stretch of time that has ended."""
 
 
 class PerfectController(Controller):
     """Has perfect information: it re-plans before each round with the true state, and so needs no margin."""
 
-    def command(self, number: int, now: float, truth: State) -> Command:
-        began, cpu_began = time.perf_counter(), time.process_time()
-        if number:
-            self._planner.progress.advance(now)
-        if not truth.online.any():
-            truth = replace(truth, online=self._nominal.online)
-        self._replan(truth, Margins.even(self._planner.mission.scenario))
-        command = self._planner.command(truth)
+    def command(self, now: float, truth: State) -> Command:
+        began, cpu_began, mission, count = time.perf_counter(), time.process_time(), self._pilot.mission, len(truth.cpu)
+        self._pilot.begin(now)
+        if not truth.online[:count].any():
+            truth = replace(truth, online=np.append(self._nominal.online[:count], truth.online[count:]))
+        command, verdicts = self._pilot.decide(truth, Margins.even(mission.scenario))
+        self.alerts += alerts_of(verdicts, command.round + 1, mission)
         self.replan_s.append(time.perf_counter() - began)
         self.replan_cpu_s.append(time.process_time() - cpu_began)
         return command
@@ -64,22 +69,54 @@ class TwinController(Controller):
     def __init__(self, mission: Mission, world: World, seed: int, record: Callable[[Line], object] | None) -> None:
         super().__init__(mission)
         self._twin, self._sensors, self._record = Twin(mission), Sensors(mission, world, seed), record or id
-        first = self._planner.command(self._nominal)
-        at_start = np.negative(first.legs[0].move) * self._planner.progress.hovering
-        self.witness(Span((-GROUND_CHECK, 0), (0, 0), (world.charge,) * 2, first, (at_start, at_start)))
+        self._restarts, self._rounds = list(world.faults.restarts), 0
+        self._saved: str | None = None
+        self._updates: list[float] = []
+        first, starts = super().command(0, self._nominal), np.array([craft.start for craft in mission.crafts])
+        self.witness(
+            Span(
+                (-GROUND_CHECK, 0), (0, 0), (world.charge,) * 2, first, lambda times: 0 * times[:, None, None] + starts
+            )
+        )
 
-    def command(self, number: int, now: float, truth: State) -> Command:
-        line = {"type": "round", "time_s": now + GROUND_CHECK, "round": number + 1}
-        self._record(line)
-        decision = self._twin.receive(line)
-        assert decision is not None
+    def command(self, now: float, truth: State) -> Command:
+        self._rounds += 1
+        decision = self.ask({"type": "round", "time_s": now + GROUND_CHECK, "round": self._rounds})
         self.replan_s.append(decision.replan_s)
         self.replan_cpu_s.append(decision.replan_cpu_s)
         self.alerts += decision.alerts
+        self._updates = decision.update_s
         return decision.command
+
+    def next_update(self) -> float | None:
+        return self._updates.pop(0) - GROUND_CHECK if self._updates else None
+
+    def update(self, now: float) -> Command | None:
+        with suppress(BadInput):  # A twin that has lost its state knows of no round.
+            return self.ask({"type": "update", "time_s": round(now + GROUND_CHECK, 3)}).command
+        return None
+
+    def ask(self, line: Line) -> Decision:
+        self._record(line)
+        decision = self._twin.receive(line)
+        assert decision is not None
+        if any(moment < self._rounds and keeps for moment, keeps in self._restarts):
+            self._saved = self._twin.memory()
+        return decision
 
     def witness(self, span: Span) -> None:
         for line in self._sensors.during(span):
+            self._restart_by(np.interp(line["time_s"] - GROUND_CHECK, span.times, span.progress))
             self._record(line)
             with suppress(BadInput):  # This line arrived after a newer one.
                 self._twin.receive(line)
+        self._restart_by(span.progress[1])
+
+    def _restart_by(self, progress: float) -> None:
+        """The reports since the last command are lost with the twin."""
+        while self._restarts and self._restarts[0][0] < progress:
+            (_, keeps), self._twin = self._restarts.pop(0), Twin(self._twin.mission)
+            if keeps and self._saved:
+                self._twin.restore(self._saved)
+            else:
+                self._saved = None

@@ -1,171 +1,205 @@
 """The twin: telemetry in, commands out."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..model.rotor import least_power_speed
-from ..util import records
-from ..util.arrays import Floats
+from ..model.plan import Plan
+from ..util.arrays import Flags, Floats
+from ..util.errors import BadInput
+from ..util.files import is_file, read_bytes
+from ..util.ledger import unrecorded
+from ..util.messages import listed, located
+from . import tracks
+from .batteries import Batteries
+from .courses import Course
+from .decision import Decision
 from .estimator import Estimator
-from .maintenance import Alert, Maintenance
+from .links import Links
+from .maintenance import Alert, Maintenance, alerts_of
 from .mission import Mission
-from .physics import model_gains, play_with_legs
-from .planner import Planner, Verdict, rehearse
-from .state import Command, State
-from .telemetry import Reader, Request
+from .pacing import updated
+from .pilot import Pilot, rehearse
+from .planner import Outlook, Planner, Verdict
+from .remainder import Progress
+from .slips import Slips
+from .state import Command, Order, State
+from .storage import Storage, save
+from .telemetry import Reader, Report, Request, Update
 
-
-@dataclass(frozen=True, eq=False)
-class Decision:
-    """The twin's answer to the start of a round."""
-
-    mission: Mission
-    time_s: float
-    command: Command
-    verdict: Verdict
-    alerts: tuple[Alert, ...]
-    belief: State
-    replan_s: float
-    """From the request to the command: the forecast, the solves and the checks for maintenance."""
-    replan_cpu_s: float
-
-    def to_dict(self) -> dict[str, Any]:
-        """The line of JSON. Its settings include the scenario's known deviations."""
-        scenario, command, belief = self.mission.scenario, self.command, self.belief
-        settings, devices, on = command.settings, scenario.devices, command.active
-        uav: dict[str, Any] = {"position_m": settings.uav_m[0]}
-        if settings.downlink_power_w is not None:
-            uav["power_w"] = settings.downlink_power_w[0] + scenario.uav.power_deviation
-        if settings.round_s is not None or settings.leg_s is not None:
-            legs = command.legs
-            uav |= {"speed_m_s": [leg.speed for leg in legs], "climb_m_s": [leg.climb for leg in legs]}
-            uav["round_s"] = 0.0 if settings.round_s is None else settings.round_s[0]
-        if settings.leg_s is not None:
-            uav["leg_s"] = [leg.seconds for leg in command.legs]
-        if scenario.propulsion and scenario.uav.loiter_radius:
-            uav["loiter_m_s"] = least_power_speed(scenario.propulsion, scenario.uav.top_speed)
-        columns = {"cpu_hz": settings.cpu_hz + devices.cpu_deviation[on]}
-        columns["power_w"] = settings.power_w[0] + devices.power_deviation[on]
-        if settings.bandwidth_hz is not None:
-            columns["bandwidth_hz"] = settings.bandwidth_hz[0]
-        estimates = {"cpu_deviation": 1 - belief.cpu, "power_deviation": 1 - belief.power}
-        estimates |= {"gain_error": belief.gain - 1, "position_m": belief.position, "battery_j": belief.battery[:-1]}
-        line = {
-            "type": "command",
-            "time_s": self.time_s,
-            "round": command.round + 1,
-            "rounds": self.mission.rounds,
-            "slot": command.slot + 1,
-            "status": self.verdict.status,
-            "local_iterations": round(scenario.learning.local_iterations or 0),
-            "uav": uav,
-            "devices": _by_name([devices.names[k] for k in np.flatnonzero(on)], columns),
-            **({"custom": {name: np.ravel(its) for name, its in settings.custom.items()}} if settings.custom else {}),
-            "warnings": self.alerts,
-            "estimates": {
-                "uav": {"power_deviation": 1 - belief.uav_power, "battery_j": belief.battery[-1]},
-                "devices": _by_name(list(devices.names), estimates),
-            },
-            "replan_s": self.replan_s,
-        }
-        encoded: dict[str, Any] = records.encode(line)
-        return encoded
-
-
-def _by_name(names: list[str], columns: Mapping[str, Floats]) -> dict[str, dict[str, Any]]:
-    return {name: {key: values[k] for key, values in columns.items()} for k, name in enumerate(names)}
+FRESH = 5.0
+"""In seconds. An older fix counts only if the UAV has had nothing to fly since."""
+_STORED = (
+    *(Alert, Batteries, Command, Course, Decision, Estimator, Links, Maintenance, Order, Outlook, Pilot, Plan, Planner),
+    *(Progress, Reader, Report, Request, Slips, State, tracks.Filter, tracks.Track, Verdict),
+)
 
 
 class Twin:
-    """Give it each line of telemetry, as it arrives. docs/how-to/twin.md has the format."""
+    """Give it each line of telemetry, as it arrives. docs/how-to/twin.md has the format.
 
-    def __init__(self, mission: Mission) -> None:
-        self.mission, self.reader = mission, Reader(mission)
-        self._estimator, self._planner = Estimator(mission), Planner(mission)
-        self._maintenance = Maintenance(mission.scenario.devices.names)
-        self._takeoff: float | None = None
-        self._underway_s = 0.0
-        """The time of the leg before the latest round."""
-        self._belief = nominal = State.nominal(mission.scenario)
+    With `state`, it saves its memory in that file after each command, and goes on from the file if that exists.
+    """
+
+    def __init__(self, mission: Mission, state: str | PathLike[str] | None = None) -> None:
+        self.mission, self._file = mission, state
+        self.reader, self._estimator, self._pilot = Reader(mission), Estimator(mission), Pilot(mission)
+        self._maintenance = Maintenance(mission.sources)
+        self._takeoff = 0.0
+        self.last: Decision | None = None
+        """The latest decision."""
+        if state is not None and is_file(Path(state)):
+            with located(str(state)), unrecorded():
+                if text := read_bytes(Path(state)).decode(errors="replace"):
+                    self.restore(text)
         rehearse(mission)
-        play_with_legs(mission.scenario, self._planner.command(nominal), nominal)
-        model_gains(mission.scenario, 0, mission.plan.uav_m[:1], nominal.position[None])
+
+    @cached_property
+    def _storage(self) -> Storage:
+        return Storage(self.mission, _STORED)
+
+    def memory(self) -> str:
+        """All that it has learnt and decided, as `restore` takes it."""
+        return self._storage.dumps(
+            [self.reader, self._estimator, self._pilot, self._maintenance, self._takeoff, self.last]
+        )
+
+    def restore(self, memory: str) -> None:
+        self.reader, self._estimator, self._pilot, self._maintenance, self._takeoff, self.last = self._storage.loads(
+            memory
+        )
+        self.reader.may_repeat = True
+
+    def save(self) -> None:
+        """Write the state file, if there is one. Call it before you stop, to keep the latest reports."""
+        if self._file is not None:
+            save(self._file, self.memory())
 
     def receive(self, line: bytes | str | Mapping[str, Any]) -> Decision | None:
-        """A decision if the line announces a round. A line that cannot be used raises BadInput, and changes nothing."""
-        message = self.reader.read(line)
-        if isinstance(message, Request):
-            return self._decide(message)
-        self._estimator.take(message)
-        return None
+        """A decision if the line announces a round or asks for an update. An unusable line raises BadInput."""
+        message = self.reader.read(line, self._expected)
+        if isinstance(message, Report):
+            self._estimator.take(message)
+            return None
+        if isinstance(message, Request) and self.last and self.last.command.round == message.round:
+            return replace(self.last, time_s=self.last.began_s)
+        began, cpu_began = time.perf_counter(), time.process_time()
+        decision = self._decide(message) if isinstance(message, Request) else self._update(message)
+        self.last = replace(
+            decision, replan_s=time.perf_counter() - began, replan_cpu_s=time.process_time() - cpu_began
+        )
+        try:
+            self.save()
+        except BadInput as fault:  # A full disk must not cost the UAV its command.
+            alert = Alert("state", decision.command.round + 1, None, f"the state was not saved: {fault}")
+            self.last = replace(self.last, alerts=(*decision.alerts, alert))
+        return self.last
+
+    def _expected(self, time: float) -> Floats:
+        return self._pilot.expected(time - self.last.began_s if self.last else 0)
 
     def _decide(self, request: Request) -> Decision:
-        began, cpu_began = time.perf_counter(), time.process_time()
-        mission, estimator, planner, now = self.mission, self._estimator, self._planner, request.time
+        mission, estimator, pilot, now = self.mission, self._estimator, self._pilot, request.time
+        is_cold = self.last is None and request.round > 0
         self._catch_up(request)
-        slot, seconds = planner.progress.slot, mission.command_s[request.round :]
-        belief, margins = estimator.forecast(
-            now, now + mission.middle(request.round), planner.progress.plan.uav_m[slot]
-        )
-        estimator.slot, leaks = slot, estimator.batteries.leaks(now)
-        verdict = planner.replan(replace(belief, battery=belief.battery - leaks * seconds.sum()), margins)
-        command = planner.command(belief)
-        self._book(now, command, belief)
-        alerts = tuple(self._alerts(request, verdict, belief, leaks))
-        self._belief = belief
-        took = time.perf_counter() - began, time.process_time() - cpu_began
-        return Decision(mission, now, command, verdict, alerts, belief, *took)
+        if is_cold:
+            estimator.batteries.trust_gauges()
+        progress = pilot.planner.progress
+        belief, margins = estimator.forecast(now, request.round, progress.waypoints[progress.slot])
+        belief, estimator.slot = replace(belief, uav_at=self._located(request)), progress.slot
+        command, verdicts = pilot.decide(belief, margins, estimator.gauges.silent(now))
+        estimator.batteries.book(now, command, belief)
+        number, verdict = request.round + 1, verdicts[0]
+        alerts = alerts_of(verdicts, number, mission)
+        alerts += [Alert("telemetry", number, None, text) for text in self._unknown(request, belief.online, is_cold)]
+        return Decision(mission, now, command, verdict, (*alerts, *self._upkeep(request, belief)), belief, now)
 
-    def _book(self, now: float, command: Command, belief: State) -> None:
-        phases = play_with_legs(self.mission.scenario, command, belief)
-        self._estimator.batteries.book(now, phases)
-        self._underway_s = phases[0].seconds
+    def _update(self, update: Update) -> Decision:
+        last, estimator = self.last, self._estimator
+        assert last
+        command, since = last.command, update.time - last.began_s
+        if command.due_s is not None:
+            reported, trained = estimator.trained
+            middle = (update.time + last.began_s + max(command.due_s.max(), since)) / 2
+            trained = np.where(reported > last.time_s, trained, np.nan)
+            command = updated(
+                self.mission, command, since, trained, update.time - reported, estimator.slowest_cpu(middle)
+            )
+        return replace(last, time_s=update.time, command=command, alerts=())
 
     def _catch_up(self, request: Request) -> None:
         """Rounds that were never announced are taken to have been flown on the standing plan."""
-        progress, estimator = self._planner.progress, self._estimator
-        is_first = self._takeoff is None
-        if self._takeoff is None:
-            self._takeoff = request.time - float(self.mission.command_s[: request.round].sum())
-        since = progress.began[-1]
-        moments = np.linspace(since, request.time - self._takeoff, request.round - progress.round + 1).tolist()
-        for step, moment in enumerate(moments[1:]):
-            if step or is_first:
-                self._book(self._takeoff + moments[step], self._planner.command(self._belief), self._belief)
-            is_last = progress.round + 1 == request.round
-            waypoint = progress.plan.uav_m[progress.slot]
-            # Reports from a leg say nothing of where the UAV stopped.
-            arrival = self._takeoff + (moments[step] + self._underway_s if progress.hovering else since)
-            progress.advance(moment, estimator.seen_at(waypoint, arrival) if is_last else None)
+        pilot, mission, batteries = self._pilot, self.mission, self._estimator.batteries
+        progress, belief = pilot.planner.progress, self.last.belief if self.last else State.nominal(mission.scenario)
+        if self.last is None:
+            self._takeoff = request.time - float(mission.command_s[: request.round].sum())
+            if request.round:
+                batteries.book(self._takeoff, pilot.follow(belief), belief)
+        ends = mission.command_s[progress.round : request.round].cumsum()
+        moments = progress.elapsed + (request.time - self._takeoff - progress.elapsed) * ends / ends[-1:]
+        for moment in moments.tolist():
+            pilot.begin(moment)
+            if progress.round < request.round:
+                batteries.book(self._takeoff + moment, pilot.follow(belief), belief)
 
-    def _alerts(self, request: Request, verdict: Verdict, belief: State, leaks: Floats) -> Iterator[Alert]:
-        number, names = request.round + 1, self.mission.scenario.devices.names
-        if verdict.status != "planned":
-            yield Alert(verdict.status, number, None, verdict.message)
-        for k in np.flatnonzero(self._belief.online & ~belief.online):
-            yield Alert("dropout", number, names[k], f"{names[k]} is silent, and is left out until it reports again")
+    def _located(self, request: Request) -> Floats:
+        """Each UAV's latest fix, carried on along its course. A UAV without one is where its commands have led it."""
+        places, command = self._pilot.planner.progress.here.copy(), self._pilot.last
+        for uav, fix in self._estimator.fixes.items():
+            is_fresh = fix.time >= request.time - FRESH
+            if self.last is None or command is None or command.round > self.last.command.round:
+                still_s = math.inf if command is None else 0 if command.round_s else self.mission.round_s[command.round]
+                if is_fresh or fix.time > request.time - still_s:
+                    places[uav] = fix.position
+                continue
+            course, since = command.course(uav), fix.time - self.last.began_s
+            # Slow reports show a UAV that serves in flight only on its way.
+            if since > 0 and (is_fresh or since >= course.duration or command.round_s):
+                places[uav] = course.at(request.time - self.last.began_s) - course.at(since) + np.array(fix.position)
+        return places
+
+    def _unknown(self, request: Request, online: Flags, is_cold: bool) -> Iterator[str]:
+        estimator, names, count = self._estimator, self.mission.sources, self.mission.scenario.devices.count
+        serving = np.append(np.ones(count, bool), self._pilot.planner.progress.serving)
+        silent = estimator.links.silent(request.time) & online & serving
+        if silent.all():
+            yield "no telemetry is arriving, so the twin plans with wider margins from what it last knew"
+        elif silent.any():
+            unheard = listed([names[k] for k in np.flatnonzero(silent)], 4)
+            yield f"no telemetry is arriving from {unheard}, so the margins are wider"
+        unread = (
+            (serving & ~silent)[count:]
+            & estimator.gauges.silent(request.time)
+            & bool(self.mission.scenario.uav.battery)
+        )
+        for uav in np.flatnonzero(unread):
+            yield f"{names[count + uav]} reports no battery_j, so the twin predicts its charge, with a wider margin"
+        if is_cold:
+            yield (
+                f"the twin began at round {request.round + 1} without a state. It trusts the gauges, but cannot know "
+                "when the mission began, the power used so far, or any battery that has not reported, and takes "
+                "those from the first plan. The mission may be later than it seems; --state keeps all this"
+            )
+
+    def _upkeep(self, request: Request, belief: State) -> Iterator[Alert]:
+        number, names, count = request.round + 1, self.mission.sources, len(belief.cpu)
+        for k in np.flatnonzero((self.last.belief.online if self.last else True) & ~belief.online):
+            if k < count:
+                yield Alert(
+                    "dropout", number, names[k], f"{names[k]} is silent, and is left out until it reports again"
+                )
         yield from self._maintenance.growth(number, request.time, "cpu", self._estimator.cpu)
         yield from self._maintenance.growth(number, request.time, "power", self._estimator.power)
-        if np.isfinite(belief.battery).any():
-            drawn = self._foreseen(belief, leaks) * np.append(belief.online, True)
-            yield from self._maintenance.batteries(number, belief.battery, drawn)
-
-    def _foreseen(self, belief: State, leaks: Floats) -> Floats:
-        """What each round that is left draws from each battery, with its legs."""
-        planner, counts = self._planner, self._planner.progress.rounds_left
-
-        def phases(ahead: int) -> list[Floats]:
-            played = play_with_legs(self.mission.scenario, planner.command(belief, ahead), belief)
-            return [one.drawn + leaks * one.seconds for one in played]
-
-        firsts = counts.cumsum() - counts
-        toward, rounds, _ = zip(*map(phases, firsts.tolist()), strict=True)
-        drawn = np.repeat(rounds, counts, axis=0)
-        drawn[firsts] += toward
-        if planner.progress.hovering:
-            drawn[-1] += phases(len(drawn) - 1)[2]
-        return drawn
+        outlook, serving = self._pilot.planner.outlook, self._pilot.planner.progress.serving
+        if outlook and serving.any() and np.isfinite(belief.battery).any():
+            drawn = (outlook.drawn + np.outer(outlook.seconds, belief.leak))[request.round - outlook.round :]
+            yield from self._maintenance.batteries(
+                number, belief.battery, drawn * np.append(belief.online[:count], serving)
+            )

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..util import records
 from ..util.arrays import Floats
+from .mission import Mission
+from .planner import Verdict
 from .tracks import Track
 
 GROWTH = 0.05
@@ -17,20 +19,31 @@ GROWTH = 0.05
 
 @dataclass(frozen=True)
 class Alert:
-    kind: Literal["battery", "cpu", "power", "dropout", "tight", "infeasible", "failed"]
+    kind: Literal[
+        "battery", "cpu", "power", "dropout", "telemetry", "state", "tight", "infeasible", "failed", "return", "land"
+    ]
     round: int
     """The round, from 1, before which it was raised."""
     source: str | None
-    """A device's name, "uav", or None for the mission."""
+    """A device's name, "uav" or "uav-2", or None for the mission."""
     message: str
     runs_out_in_round: int | None = field(default=None, metadata=records.OPTIONAL)
+
+
+def alerts_of(verdicts: Sequence[Verdict], number: int, mission: Mission) -> list[Alert]:
+    names = mission.sources[mission.scenario.devices.count :]
+    return [
+        Alert(status, number, None if uav is None else names[uav], message)
+        for status, message, uav in verdicts
+        if status != "planned" and message
+    ]
 
 
 class Maintenance:
     """Each fault is announced once, and a battery again if its end comes sooner."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = [*names, "uav"]
+        self._names = list(names)
         self._ends: dict[int, int] = {}
         self._ranges: dict[tuple[str, int], tuple[float, float]] = {}
         self._worn: set[tuple[str, int]] = set()

@@ -14,6 +14,7 @@ from ..model.counts import Counts, counts_at, slot_of_each_round, with_counts
 from ..model.formulation import formulate
 from ..model.plan import Plan
 from ..model.structure import structure_of
+from ..results.errors import Infeasible
 from ..scenario.checks import input_checks, warn_of
 from ..scenario.keys import CUSTOM
 from ..scenario.tables import Scenario
@@ -21,8 +22,10 @@ from ..solving.driver import check_solvable, checked_scenario
 from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
 from ..util.objective import ENERGY
-from .remainder import Progress, absent_ends, remainder
+from .courses import Craft
+from .remainder import Progress, remainder, reserve_of
 from .state import Margins, State
+from .subsets import Subset
 
 MAX_ROUNDS = 2_000
 
@@ -32,11 +35,14 @@ class Mission:
     """Make one with `Mission.of`. It serves any number of flights."""
 
     scenario: Scenario
-    """The scenario, with its numbers of rounds and local iterations fixed."""
+    """With its numbers of rounds and local iterations fixed. A UAV that serves in flight has a slot for each round."""
     backend: str | None
     slot_of: Indices
     """For each round."""
+    stated_slot: Indices
+    """For each round, its slot in the user's scenario."""
     plan: Plan
+    crafts: tuple[Craft, ...]
     energy: float
     round_s: Floats
     """The planned length of each round."""
@@ -47,6 +53,16 @@ class Mission:
     @property
     def rounds(self) -> int:
         return len(self.slot_of)
+
+    @property
+    def local_iterations(self) -> int:
+        return round(self.scenario.learning.local_iterations or 0)
+
+    @property
+    def sources(self) -> list[str]:
+        """The names of the devices, and then of the UAVs."""
+        uavs = [f"uav-{number}" for number in range(1, len(self.crafts) + 1)] if len(self.crafts) > 1 else ["uav"]
+        return [*self.scenario.devices.names, *uavs]
 
     @property
     def command_s(self) -> Floats:
@@ -63,34 +79,82 @@ class Mission:
 
     @classmethod
     def of(cls, scenario: Scenario, backend: str | None = None) -> Mission:
-        """Raises Infeasible or SolverFailed if there is no plan in whole numbers."""
+        """Raises Infeasible or SolverFailed if there is no plan in whole numbers that keeps `uav.reserve`."""
         stated = tuple(input_checks(checked_scenario(scenario)))
         _refuse_unflyable_model(scenario)
-        scenario = _asking_for_whole(scenario)
+        scenario, battery = _asking_for_whole(scenario), scenario.uav.battery
+        reserve = reserve_of(scenario, battery or 0)
+        if battery and reserve >= battery:
+            raise BadInput(f"uav.reserve: expected less than uav.battery, {battery:.6g} J, got {reserve:.6g} J")
+        try:
+            return cls._planned(scenario, backend, stated, battery and battery - reserve)
+        except Infeasible as error:
+            if battery and "uav.battery" in error.args[0].conflicts:
+                error.add_note(f"the twin keeps the way home and uav.reserve, {reserve:.6g} J, out of uav.battery")
+            raise
+
+    @classmethod
+    def _planned(
+        cls, scenario: Scenario, backend: str | None, stated: tuple[str, ...], usable: float | None
+    ) -> Mission:
         # The default backend screens the starts and settles the counts for every backend, so it alone is asked.
-        first = solve_any_status(scenario)
-        checks = tuple(dict.fromkeys(stated + first.checks))
+        first = solve_any_status(replace(scenario, uav=replace(scenario.uav, battery=usable)) if usable else scenario)
+        # The twin plans each round where the UAV then is, so the doubt about serving in flight does not apply.
+        checks = tuple(
+            one for one in dict.fromkeys(stated + first.checks) if not one.startswith('uav.serve is "flying"')
+        )
         warn_of(checks)
         raise_if_unsolved(first)
         assert first.plan and first.outcome
         counts = _flyable(scenario, Counts(round(first.outcome.rounds), round(first.outcome.local_iterations)))
         if scenario.learning.local_factor is not None:
             scenario = with_counts(scenario, counts)
-        slot_of = slot_of_each_round(counts.rounds, scenario.uav.slots)
-        nominal = State.nominal(scenario)
-        _, whole = remainder(Progress(scenario, slot_of, first.plan), nominal, Margins.even(scenario))
+        slot_of = stated_slot = slot_of_each_round(counts.rounds, scenario.uav.slots)
+        plan = first.plan
+        if structure_of(scenario).flying:
+            (scenario, plan), slot_of = _round_by_round(scenario, plan, slot_of), np.arange(counts.rounds)
+        progress = Progress(scenario, _crafts(scenario, plan), slot_of, plan)
+        _, whole = remainder(progress, State.nominal(scenario), Margins.even(scenario), scenario.deadline)
+        if scenario.uav.start is None:  # The UAV is already at its first waypoint, wherever the plan puts that.
+            whole = replace(whole, uav=replace(whole.uav, start=None))
         check_solvable([whole], backend, None)
-        result = raise_if_unsolved(solve_any_status(whole, backend, first.plan))
+        result = raise_if_unsolved(solve_any_status(whole, backend, plan))
         assert result.plan and result.outcome and result.objective
-        round_s = result.outcome.times.round_s[slot_of]
+        plan, round_s = result.plan, result.outcome.times.round_s[slot_of]
+        progress.take_legs(plan, whole)
         leg_s = np.zeros((counts.rounds, 2))
-        if result.plan.leg_s is not None:
-            *toward, leg_s[-1, 1] = np.pad(result.plan.leg_s, absent_ends(scenario.uav))
-            leg_s[np.searchsorted(slot_of, range(len(toward))), 0] = toward
-        return cls(scenario, backend, slot_of, result.plan, result.objective, round_s, leg_s, checks)
+        *toward, leg_s[-1, 1] = progress.leg_s
+        leg_s[np.searchsorted(slot_of, range(len(toward))), 0] = toward
+        crafts = _crafts(scenario, plan)
+        return cls(scenario, backend, slot_of, stated_slot, plan, crafts, result.objective, round_s, leg_s, checks)
+
+
+def _crafts(scenario: Scenario, plan: Plan) -> tuple[Craft, ...]:
+    return tuple(map(Craft, [scenario], plan.uav_m[0].reshape(-1, 3)))
+
+
+def _round_by_round(scenario: Scenario, plan: Plan, slot_of: Indices) -> tuple[Scenario, Plan]:
+    """With a waypoint on the same path for each round, so that its radio is planned where the UAV then is."""
+    uav, rounds = scenario.uav, len(slot_of)
+    subset = Subset(scenario, slot_of, np.ones(scenario.devices.count, bool))
+    passed = [-0.5, *(np.searchsorted(slot_of, range(uav.slots)) + np.bincount(slot_of) // 2), rounds - 0.5]
+    crafts, waypoints = _crafts(scenario, plan), plan.uav_m.reshape(uav.slots, -1, 3)
+    ends = [craft.home for craft in crafts] if uav.end else waypoints[-1]
+    corners = np.concatenate([[[craft.start for craft in crafts]], waypoints, [ends]]).reshape(len(passed), -1)
+    path = np.transpose([np.interp(range(rounds), passed, along) for along in corners.T])
+    path = path.reshape(rounds, *plan.uav_m.shape[1:])
+    fine, other_legs = subset.scenario(), bool(uav.start) + bool(uav.end) - 1
+    if uav.path is None:
+        step = uav.max_step and uav.max_step * (uav.slots + other_legs) / (rounds + other_legs)
+        fine = replace(fine, uav=replace(fine.uav, max_step=step))
+    else:
+        fine = replace(fine, uav=replace(fine.uav, path=path, max_step=None))
+    return fine, replace(subset.of(plan), uav_m=path)
 
 
 def _refuse_unflyable_model(scenario: Scenario) -> None:
+    if scenario.has_assignment:
+        raise BadInput("the twin flies one UAV that serves every device")
     problem = formulate(structure_of(scenario))
     if problem.objective_kind != ENERGY:
         raise BadInput(f"the twin compares energies, so it cannot minimise {problem.objective_kind.name}")

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from ..algebra.axes import Axes
-from ..algebra.expression import Bound, Expression, Positive, Unknown, squared_distance
+from ..algebra.expression import Expression, squared_distance
 from ..algebra.problem import Limit
 from ..model.formulation import Model, formulate
 from ..model.parts.base import DEVICE, LEG, SLOT, SLOTS
@@ -52,59 +52,35 @@ class Remaining(Deviating):
     def rounds_per_slot(self) -> Expression:
         return self._own("rounds", SLOT)
 
-    def _boxed(self, axis: str, coordinate: Expression) -> Expression:
-        """A box for each slot, so that one under way can keep its waypoint without a change of structure."""
-        ends = [self._own(f"{end}_{axis}", SLOT) for end in ("least", "most")]
-        if not isinstance(coordinate, Unknown):
-            return coordinate
-        lower, upper = (Bound(end, coordinate.upper.key if coordinate.upper else None) for end in ends)
-        return replace(coordinate, lower=lower, upper=upper)
-
-    @part
-    def uav_x(self) -> Expression:
-        return self._boxed("x", super().uav_x)
-
-    @part
-    def uav_y(self) -> Expression:
-        return self._boxed("y", super().uav_y)
-
-    @part
-    def uav_z(self) -> Expression:
-        return self._boxed("z", super().uav_z)
-
-    def _still_to_fly(self, axis: str, move: Expression) -> Expression:
-        """In flight a leg may be under way. Time, speed and energy are then those of the rest of it."""
-        return move - self._own(f"covered_{axis}", LEG) if self.structure.flying else move
-
-    @part
-    def leg_dx(self) -> Expression:
-        return self._still_to_fly("x", super().leg_dx)
-
-    @part
-    def leg_dy(self) -> Expression:
-        return self._still_to_fly("y", super().leg_dy)
-
-    @part
-    def leg_dz(self) -> Expression:
-        return self._still_to_fly("z", super().leg_dz)
-
-    def _step(self) -> tuple[Expression, Expression]:
-        """A step is the whole leg."""
-        return self.leg_end_x - self.leg_start_x, self.leg_end_y - self.leg_start_y
-
-    @part
-    def reported_speed(self) -> Expression:
-        """Over the ground, as a command gives it."""
-        if self.structure.lengthened:
-            return Positive(self.leg_flown) / self.leg_time
-        return self._squared_speed(squared_distance((self.leg_dx, self.leg_dy), (0, 0))) ** 0.5
+    def _way_back(self) -> Expression:
+        """Without an end, the flight home is no part of the plan, but the battery must hold it."""
+        last = [self.at_last_slot(coordinate) for coordinate in (self.uav_x, self.uav_y, self.uav_z)]
+        home = [self._own(f"home_{axis}") for axis in "xyz"]
+        return self._own("per_metre") * squared_distance((*last, 1), (*home, 0)) ** 0.5
 
     def limits(self) -> Iterator[Limit]:
         for limit in super().limits():
             if limit.key == "devices.mean_power":
                 mean = (self._own("unflown", SLOT) * self.power).sum(SLOT) / SLOTS
                 limit = Limit(limit.key, mean / self.given(limit.key))
+            elif limit.key == "uav.battery" and not self.structure.end:
+                limit = Limit(limit.key, limit.ratio + self._way_back() / self.given(limit.key))
             yield limit
+
+
+class Held(Remaining):
+    """A UAV that hovers keeps the times of its legs. As variables, those of no length would double a solver's steps."""
+
+    @part
+    def leg_time(self) -> Expression:
+        return self._own("leg_s", LEG)
+
+    @part
+    def leg_flown(self) -> Expression:
+        return self._own("flown", LEG)
+
+    def _propulsion_limits(self) -> Iterator[Limit]:
+        return iter(())
 
 
 @cache

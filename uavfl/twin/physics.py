@@ -1,6 +1,6 @@
 """Evaluate the Problem for a given state: the simulator does so with the truth, and the twin with its beliefs."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,68 +12,81 @@ from ..model.parameters import ScenarioBatch
 from ..model.plans import unpinned
 from ..model.starts import start_at
 from ..model.structure import structure_of
-from ..results.outcome import plans_and_outcomes
-from ..scenario.tables import Scenario, Uav
+from ..results.outcome import Outcome, plans_and_outcomes
+from ..scenario.tables import Scenario
 from ..solving.driver import numerics
-from ..util.arrays import Floats
+from ..util.arrays import Flags, Floats, Indices
 from ..util.errors import BadInput
+from .courses import Course
 from .models import NOTHING, Deviating, modelled
-from .state import Command, Leg, State
+from .state import Command, State
 from .subsets import Subset
 
 
 class Played(NamedTuple):
-    """What one round, or one leg, takes."""
+    """What the radios and the CPUs take in one round. `Craft` has the flight."""
 
     seconds: float
     energy: float
-    """Its share of the objective."""
+    """Its share of the objective, without the cost of time."""
     drawn: Floats
-    """From each device's battery, and then from the UAV's."""
+    """From each source's battery."""
+    training_j: Floats
+    """Each device's."""
+    ready_s: Floats
+    """When each device has the model, and begins to train."""
 
 
-def play(scenario: Scenario, command: Command, state: State) -> Played:
-    """One round. A device that is asked but not online keeps its band, spends nothing, and is not waited for."""
-    uav = replace(scenario.uav, start=None, end=None)
-    if (round_s := command.settings.round_s) is not None:
-        # The whole mission is evaluated as if made of this round, so each leg has half of all the rounds.
-        half = (scenario.learning.rounds or 1) * round_s[0] / 2
-        toward, away = (np.array([leg.speed, 0, leg.climb]) * half for leg in command.legs)
-        uav = _leaving(_reaching(uav, command, toward), command, away)
-    return _share_of_one_round(scenario, uav, command, state)
+def play(scenario: Scenario, command: Command, state: State, places: Floats | None = None) -> Played:
+    """One round, with the UAVs at their waypoints or at these places.
+
+    A device that is asked but not online keeps its band, spends nothing, and is not waited for.
+    """
+    asked, count, rounds = command.active, scenario.devices.count, scenario.learning.rounds or 1
+    outcome = _outcome(scenario, command, state, places)
+    energy, present = outcome.energy, present_in(command, state)[asked]
+    drawn, training, ready = np.zeros(len(state.battery)), np.zeros(count), np.zeros(count)
+    drawn[:count][asked] = sum(energy.by_device.values()) * present
+    drawn[count:] = np.bincount(command.served_by[asked] - 1, energy.download_j, len(command.orders))
+    training[asked], ready[asked] = energy.training_j, download_phase(scenario, outcome, command.served_by[asked])
+    objective = drawn[:count].sum() + energy.uav_weight * drawn[count:].sum() + energy.custom_j
+    return Played(float(outcome.times.round_s[0]), objective / rounds, drawn / rounds, training / rounds, ready)
 
 
-def play_with_legs(scenario: Scenario, command: Command, state: State) -> tuple[Played, Played, Played]:
-    """The leg that a UAV that hovers flies before the round, the round, and the leg after it. No leg takes nothing."""
-    alone, rounds = play(scenario, command, state), scenario.learning.rounds or 1
-
-    def added_by(leg: Leg, with_leg: Callable[[Uav, Command, Floats], Uav]) -> Played:
-        if command.settings.leg_s is None or not leg.seconds:
-            return Played(0.0, 0.0, 0 * alone.drawn)
-        uav = with_leg(replace(scenario.uav, start=None, end=None), command, np.array(leg.move))
-        timed = replace(command, settings=replace(command.settings, leg_s=np.array([leg.seconds])))
-        both = _share_of_one_round(scenario, uav, timed, state)
-        return Played(leg.seconds, rounds * (both.energy - alone.energy), rounds * (both.drawn - alone.drawn))
-
-    return added_by(command.legs[0], _reaching), alone, added_by(command.legs[1], _leaving)
+def present_in(command: Command, state: State) -> Flags:
+    """The devices that are asked and are online, as is their UAV."""
+    count = len(command.served_by)
+    return np.asarray(command.active & state.online[:count] & state.online[count - 1 + command.served_by])
 
 
-def _reaching(uav: Uav, command: Command, move: Floats) -> Uav:
-    x, y, z = command.settings.uav_m[0] - move
-    return replace(uav, start=(x, y), start_height=z)
+def download_phase(scenario: Scenario, outcome: Outcome, served_by: Indices) -> Floats:
+    """In the first slot. Only with FDMA does a device not wait for the others of its UAV."""
+    if outcome.times.download_s is None:
+        return np.zeros(len(served_by))
+    own, longest = np.broadcast_to(outcome.times.download_s[0], served_by.shape), np.zeros(served_by.max() + 1)
+    np.maximum.at(longest, served_by, own)
+    return own if scenario.radio.access == "fdma" else longest[served_by]
 
 
-def _leaving(uav: Uav, command: Command, move: Floats) -> Uav:
-    x, y, z = command.settings.uav_m[0] + move
-    return replace(uav, end=(x, y), end_height=z)
+def own_cost(scenario: Scenario, command: Command, state: State, legs: Sequence[Course]) -> float:
+    """What a user's model adds to the objective for one leg of each UAV."""
+    places = np.array([leg.end for leg in legs])
+    with_legs, without = (_outcome(scenario, command, state, places, its).energy.custom_j for its in (legs, ()))
+    return with_legs - without
 
 
-def _share_of_one_round(scenario: Scenario, uav: Uav, command: Command, state: State) -> Played:
-    """In a mission that has this UAV's start and end, and only rounds like this one."""
-    asked, settings, rounds = command.active, command.settings, scenario.learning.rounds or 1
-    present = np.where(state.online[asked], 1.0, NOTHING)
-    one = Subset(scenario, slice(command.slot, command.slot + 1), asked).scenario()
-    uav = replace(uav, slots=1)
+def _outcome(
+    scenario: Scenario, command: Command, state: State, places: Floats | None, legs: Sequence[Course] = ()
+) -> Outcome:
+    """Of a mission that has only rounds like this one, after these legs."""
+    asked, settings, count = command.active, command.settings, scenario.devices.count
+    assert settings
+    present = np.where(present_in(command, state)[asked], 1.0, NOTHING)
+    one = Subset(scenario, command.slot, asked).scenario()
+    uav = replace(one.uav, start=None, end=None, battery=None, serve=one.uav.serve and "hovering")
+    for leg in legs:
+        x, y, height = leg.points[0].tolist()
+        uav = replace(uav, start=(x, y), start_height=height)
     devices = replace(one.devices, position=state.position[asked], cycles=one.devices.cycles * present)
     numbers: dict[str, Floats | float] = {
         "gain": state.gain[asked],
@@ -81,31 +94,24 @@ def _share_of_one_round(scenario: Scenario, uav: Uav, command: Command, state: S
         "upload": present**2,
         "download": present,
     }
-    data, batch = unpinned(modelled(replace(one, uav=uav, devices=devices), Deviating, numbers))
+    data, batch = unpinned(modelled(replace(one, uav=uav, devices=devices, no_fly=()), Deviating, numbers))
+    downlink = settings.downlink_power_w
     actual = replace(
         settings,
+        uav_m=np.array([order.toward.end for order in command.orders]) if places is None else places,
         cpu_hz=settings.cpu_hz * state.cpu[asked],
-        power_w=settings.power_w * state.power[asked] * present,
-        downlink_power_w=None if settings.downlink_power_w is None else settings.downlink_power_w * state.uav_power,
-        round_s=None,
+        power_w=settings.power_w * state.power[:count][asked] * present,
+        downlink_power_w=None if downlink is None else downlink * state.power[count:],
+        leg_s=np.array([max(leg.duration for leg in legs)]) if legs else None,
     )
     with numerics():
-        point = start_at(actual, data, batch)
-        if settings.round_s is not None:
-            [busy] = batch.evaluate([batch.problem.source.quantities["busy_time"]], point)
-            point = start_at(replace(actual, round_s=np.maximum(settings.round_s, busy.item())), data, batch)
-        [(_, _, outcome)] = plans_and_outcomes(data, batch, point)
-    energy, absent = outcome.energy, present < 1
-    drawn = np.zeros(len(asked) + 1)
-    drawn[:-1][asked] = np.where(absent, 0, sum(energy.by_device.values()))
-    drawn[-1] = energy.download_j.sum() + energy.propulsion_j
-    objective = sum(energy.in_objective.values()) - energy.overhead_j[absent].sum()
-    return Played(float(outcome.times.round_s[0]), float(objective / rounds), drawn / rounds)
+        [(_, _, outcome)] = plans_and_outcomes(data, batch, start_at(actual, data, batch))
+    return outcome
 
 
 def model_gains(scenario: Scenario, slot: int, uav: Floats, devices: Floats) -> Floats:
     """The gains (moments, devices) for the UAV's positions (moments, 3) and the devices' (moments, devices, 3)."""
-    one = Subset(scenario, slice(slot, slot + 1), np.ones(scenario.devices.count, bool)).scenario()
+    one = Subset(scenario, slot, np.ones(scenario.devices.count, bool)).scenario()
     one = replace(one, uav=replace(one.uav, path=uav[:1]))
     problem = formulate(structure_of(one))
     gain = problem.named.get("gain")

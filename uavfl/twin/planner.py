@@ -1,168 +1,212 @@
-"""Re-plan what is left of a mission, and turn the standing plan into commands."""
+"""Re-plan what is left of a mission, and decide what gives way when its limits conflict."""
 
-import math
 from dataclasses import replace
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..algebra.batch import Batch
 from ..backend import DEFAULT
 from ..model.formulation import formulate
 from ..model.parameters import OUT_OF_REACH, ScenarioBatch
-from ..model.plans import unpinned
-from ..model.starts import start_at, start_on
+from ..model.starts import start_at
 from ..model.structure import structure_of
-from ..results.outcome import plans_and_outcomes
-from ..solving.candidates import evaluate_runs, points_of, run_backend
+from ..results.outcome import Outcome, plans_and_outcomes
+from ..scenario.tables import Deadline, Scenario
+from ..solving.candidates import points_of, run_backend, violation_at
 from ..solving.driver import numerics
-from ..solving.feasibility import fixed_conflicts, least_violations
-from .detours import detour, outside_zones
+from ..solving.feasibility import LeastViolation, fixed_conflicts, least_violations
+from ..util.arrays import Floats
+from .courses import ALLOWED
 from .mission import Mission
-from .physics import play_with_legs
-from .remainder import HOLD, Progress, remainder
-from .state import Command, Leg, Margins, State
+from .physics import download_phase
+from .remainder import SPENT, Progress, remainder
+from .state import Margins, State
 from .subsets import Subset
 
 SHARES = (1.0, 0.5, 0.0)
 """The fractions of the margins that are tried in turn."""
+_PATIENCE = {"max_iterations": 60}
+"""A warm start that has not converged by then seldom will."""
+_OF_ROUTE = {"uav.max_step", "no_fly", "uav.separation"}
 _SAFE = "the last valid plan is kept, with its settings corrected for the deviations"
-_STRANDED = "; a no-fly zone blocks the way to uav.end, so the UAV must stay at its waypoint"
 
 
 class Verdict(NamedTuple):
-    status: Literal["planned", "tight", "infeasible", "failed"]
+    status: Literal["planned", "tight", "infeasible", "failed", "return", "land"]
     message: str = ""
+    uav: int | None = None
+    """With `return`, the one for which the mission no longer fits."""
 
 
-class _Miss(NamedTuple):
-    conflicts: tuple[str, ...]
-    """Empty if the solver broke down."""
-    reason: str
-    neediest: int | None = None
-    """If the devices' batteries are among the conflicts, the one that falls shortest."""
+class Outlook(NamedTuple):
+    """What a re-plan expects, with its margins."""
+
+    round: int
+    round_s: float
+    downlink_j: Floats
+    """Of each UAV in that round."""
+    trained_s: Floats
+    """In that round, from its start until each device has trained."""
+    seconds: Floats
+    """Of each round from that one on, with its legs."""
+    drawn: Floats
+    """From each source in each of those rounds."""
+
+
+class _Posed(NamedTuple):
+    subset: Subset
+    left: Scenario
+    data: ScenarioBatch
+    batch: Batch
+    start: Floats
 
 
 class Planner:
     def __init__(self, mission: Mission) -> None:
         self.mission = mission
-        self.progress = Progress(mission.scenario, mission.slot_of, mission.plan)
-        self._written_off = np.zeros(mission.scenario.devices.count + 1, bool)
+        self.progress = Progress(mission.scenario, mission.crafts, mission.slot_of, mission.plan)
+        self.outlook: Outlook | None = None
+        self.routed = False
+        """Whether the last re-plan chose the route anew."""
+        self._written_off = np.zeros(len(mission.sources), bool)
         """The batteries that no plan can make last."""
+        self._is_late = False
+        """Whether `deadline.total` has been given up."""
 
-    def replan(self, state: State, margins: Margins) -> Verdict:
-        """Give up margins first, and then batteries that cannot last. If that fails, the standing plan stays."""
-        lost: list[str] = []
-        while True:
-            usable = replace(state, battery=np.where(self._written_off, OUT_OF_REACH, state.battery))
-            for share in SHARES if any(margin.any() for margin in margins) else SHARES[:1]:
-                miss = self._solve(usable, margins.scaled(share))
-                if miss is None and lost:
-                    return Verdict("infeasible", f"devices.battery cannot be met for {', '.join(lost)}; the rest holds")
-                if miss is None:
-                    tight = f"the limits leave room for {'half' if share else 'none'} of the margins"
-                    return Verdict("planned") if share == 1 else Verdict("tight", tight)
-            assert miss is not None
-            if miss.neediest is None or self._written_off[miss.neediest]:
-                self._return_to_course()
-                message = f"{miss.reason}; {_SAFE}{_STRANDED * self.progress.stranded}"
-                return Verdict("infeasible" if miss.conflicts else "failed", message)
-            self._written_off[miss.neediest] = True
-            lost.append(self.mission.scenario.devices.names[miss.neediest])
+    def replan(self, state: State, margins: Margins, holds: tuple[bool, ...]) -> Verdict:
+        """Margins give way first, then the deadlines and the devices' batteries, and last the mission itself.
 
-    def _solve(self, state: State, margins: Margins) -> _Miss | None:
-        """Solve from the current plan only.
-
-        `solve` would try dozens of initial paths before reporting infeasibility.
+        `holds` says, for each attempt in turn, whether it keeps the standing route. Every solve starts from the
+        standing plan alone, where `solve` would try dozens of initial paths before it reported infeasibility.
         """
-        subset, left = remainder(self.progress, state, margins)
-        if left.uav.start is not None:
-            left = replace(left, uav=replace(left.uav, start=outside_zones(left, left.uav.start)))
-        backend, data = self.mission.backend or DEFAULT, ScenarioBatch([left])
+        deadline, self.routed = self._deadline(), False
+        missed = ["deadline.total"] * self._is_late
+        shares = SHARES if any(margin.any() for margin in margins) else SHARES[:1]
+        # A held route is quick to solve, and quick to fail.
+        tried = [(share, holds[0]) for share in (shares if holds[0] else shares[:1])]
+        for share, hold in tried:
+            if self._solve(self._posed(state, margins.scaled(share), deadline, hold)):
+                return _verdict(missed, share)
+        bare, written_off = margins.scaled(0), self._written_off.copy()
+        for _ in range(len(written_off) + 8):
+            posed = self._posed(state, bare, deadline, all(holds))
+            least = _least(posed)
+            conflicts = set(least.conflicts)
+            if least.feasible or not (conflicts or len(set(holds)) > 1):
+                break
+            tried = []
+            if (not conflicts or conflicts & _OF_ROUTE) and not all(holds):
+                holds, missed = (True,), missed + sorted(conflicts & _OF_ROUTE)
+            elif "devices.battery" in conflicts and self._devices_are_short(conflicts, state, bare, deadline, holds):
+                missed.append(f"devices.battery for {self._write_off(posed, least)}")
+            elif late := sorted(key for key in conflicts if key.startswith("deadline.")):
+                deadline, missed = self._eased(deadline, late, least.violation), missed + late
+            elif "uav.battery" in conflicts:
+                self._written_off = written_off
+                return Verdict("return", "the rest of the mission no longer fits in its battery", 0)
+            else:
+                return Verdict("infeasible", f"the rest cannot meet {', '.join(least.conflicts)}; {_SAFE}")
+        for share, hold in product(shares, holds):
+            if (share, hold) not in tried and self._solve(self._posed(state, margins.scaled(share), deadline, hold)):
+                return _verdict(missed, share)
+        if least.feasible and self._solve(posed._replace(start=least.point[:, None])):
+            return _verdict(missed, shares[-1])
+        return Verdict("failed", f"{self.mission.backend or DEFAULT} found no valid plan; {_SAFE}")
+
+    def rehearse(self, state: State, margins: Margins, hold: bool) -> None:
+        self._solve(self._posed(state, margins, self._deadline(), hold))
+
+    def _deadline(self) -> Deadline:
+        """Once it is out of reach, the rest keeps the first plan's pace. Hurrying would spend energy for nothing."""
+        mission, progress = self.mission, self.progress
+        deadline = mission.scenario.deadline
+        if deadline.total is None:
+            return deadline
+        total, pace = deadline.total - progress.elapsed, float(mission.command_s[progress.round :].sum())
+        self._is_late = (self._is_late or total <= SPENT * deadline.total) and total < pace
+        return replace(deadline, total=pace if self._is_late else total)
+
+    def _eased(self, deadline: Deadline, keys: list[str], violation: float) -> Deadline:
+        factor = 1.05 * (1 + violation)
+        if deadline.total and "deadline.total" in keys:
+            was_late, self._is_late = self._is_late, True
+            paced = self._deadline().total or 0
+            total = paced if self._is_late and not was_late else deadline.total * factor
+            deadline = replace(deadline, total=total)
+        if deadline.round and "deadline.round" in keys:
+            deadline = replace(deadline, round=deadline.round * factor)
+        return deadline
+
+    def _devices_are_short(
+        self, conflicts: set[str], state: State, margins: Margins, deadline: Deadline, holds: tuple[bool, ...]
+    ) -> bool:
+        """A UAV that is short of energy hurries the devices, whose batteries then seem to be the cause."""
+        if "uav.battery" not in conflicts:
+            return True
+        battery = state.battery.copy()
+        battery[: len(state.cpu)] = OUT_OF_REACH
+        return _least(self._posed(replace(state, battery=battery), margins, deadline, all(holds))).feasible
+
+    def _write_off(self, posed: _Posed, least: LeastViolation) -> str:
+        with numerics():
+            [(_, _, outcome)] = plans_and_outcomes(posed.data, posed.batch, least.point[:, None])
+        need = sum(outcome.energy.by_device.values()) / posed.left.devices.battery
+        neediest = int(posed.subset.devices[need.argmax()])
+        self._written_off[neediest] = True
+        return self.mission.sources[neediest]
+
+    def _posed(self, state: State, margins: Margins, deadline: Deadline, hold: bool) -> _Posed:
+        ahead = self.mission.command_s[self.progress.round :].sum()
+        battery = np.where(self._written_off, OUT_OF_REACH, state.battery - state.leak * ahead)
+        subset, left = remainder(self.progress, replace(state, battery=battery), margins, deadline, hold)
+        data = ScenarioBatch([left])
         with numerics():
             batch = data.batch(formulate(structure_of(left)))
-            start = start_at(subset.of(self.progress.plan), data, batch)
-            least = fixed_conflicts(batch, start).get(0)
-            for is_retry in (False, True) if least is None else ():
-                [candidate] = evaluate_runs(backend, batch, run_backend(backend, batch, start))
-                if candidate.status != "failed":
-                    [(plan, _, _)] = plans_and_outcomes(data, batch, points_of([candidate.run], batch))
-                    self.progress.plan = subset.into(self.progress.plan, plan)
-                    return None
-                if not is_retry:
-                    [least] = least_violations(batch, start)
-                if is_retry or not (least and least.feasible):
-                    break
-                start = least.point[:, None]
-            assert least is not None
-            if not least.conflicts:
-                return _Miss((), f"{backend} found no valid plan ({candidate.run.message})")
-            miss = _Miss(least.conflicts, f"the rest cannot meet {', '.join(least.conflicts)}")
-            if "devices.battery" not in least.conflicts:
-                return miss
-            [(_, _, outcome)] = plans_and_outcomes(data, batch, least.point[:, None])
-        need = sum(outcome.energy.by_device.values()) / left.devices.battery
-        return miss._replace(neediest=int(subset.devices[need.argmax()]))
+            plan = replace(subset.of(self.progress.plan), leg_s=self.progress.legs_of(left))
+            return _Posed(subset, left, data, batch, start_at(plan, data, batch))
 
-    def _return_to_course(self) -> None:
-        """A UAV that is off course heads for its waypoint, within one step and clear of the zones."""
-        progress, whole = self.progress, self.mission.scenario
-        if progress.origin is None or progress.arrived:
-            return
-        plan, slot = progress.plan, progress.slot
-        path = plan.uav_m.copy()
-        is_last = slot + 1 == len(path)
-        onward = whole.uav.end if is_last else path[slot + 1, :2]
-        path[slot, :2] = detour(whole, progress.origin[:2], path[slot, :2], onward, is_last)
-        progress.plan = replace(plan, uav_m=path)
-        if plan.leg_s is not None and math.dist(progress.origin, path[slot - 1]) + abs(path - plan.uav_m).max() > HOLD:
-            # The planned times belong to other legs, and may be far too short for these two.
-            subset, left = remainder(progress, State.nominal(whole), Margins.even(whole))
-            with numerics():
-                data, batch = unpinned(left)
-                point = start_on(path[slot:, :, None], data, batch)
-                [usual] = batch.evaluate([batch.problem.source.quantities["leg_time"]], point)
-            leg_s = plan.leg_s.copy()
-            leg_s[subset.legs][:2] = np.maximum(leg_s[subset.legs], usual.ravel())[:2]
-            progress.plan = replace(progress.plan, leg_s=leg_s)
+    def _solve(self, posed: _Posed) -> bool:
+        """A valid plan becomes the standing one."""
+        subset, left, data, batch, start = posed
+        backend, progress = self.mission.backend or DEFAULT, self.progress
+        with numerics():
+            point = points_of(run_backend(backend, batch, start, _PATIENCE if backend == DEFAULT else None), batch)
+            if not (np.isfinite(point).all() and violation_at(batch, point)[0] <= (ALLOWED - 1) / 2):
+                return False
+            [(plan, _, outcome)] = plans_and_outcomes(data, batch, point)
+        progress.plan = subset.into(progress.plan, plan)
+        progress.take_legs(plan, left)
+        self.outlook, self.routed = self._outlook(subset, outcome), left.uav.path is None
+        return True
 
-    def command(self, state: State, ahead: int = 0) -> Command:
-        """The settings that deliver the standing plan in this state, for the round `ahead` of the current one."""
-        scenario, number = self.mission.scenario, self.progress.round + ahead
-        slot, on, devices = int(self.mission.slot_of[number]), state.online, scenario.devices
-        plan = Subset(scenario, slice(slot, slot + 1), on).of(self.progress.plan)
-        downlink, bands = plan.downlink_power_w, plan.bandwidth_hz
-        settings = replace(
-            plan,
-            cpu_hz=np.clip(plan.cpu_hz / state.cpu[on], devices.min_cpu[on], devices.max_cpu[on]),
-            power_w=np.clip(plan.power_w / state.power[on], devices.min_power[on], devices.max_power[on]),
-            downlink_power_w=None if downlink is None else (downlink / state.uav_power).clip(0, scenario.uav.max_power),
-            bandwidth_hz=None if bands is None else bands / max(bands.sum() / scenario.radio.bandwidth, 1),
+    def _outlook(self, subset: Subset, outcome: Outcome) -> Outlook:
+        progress, scenario, energy = self.progress, self.mission.scenario, outcome.energy
+        counts, count = progress.rounds_left, scenario.devices.count
+        seconds = np.repeat(outcome.times.round_s, counts)
+        if progress.plan.round_s is None:
+            seconds[counts.cumsum() - counts] += progress.leg_s[progress.slot : -1]
+            seconds[-1] += progress.leg_s[-1] * bool(scenario.uav.end)
+        drawn, trained = np.zeros((len(seconds), len(self._written_off))), np.zeros(count)
+        sent = np.repeat(
+            outcome.times.upload_s * progress.plan.power_w[progress.slot :, subset.devices], counts, axis=0
         )
-        return Command(number, slot, on, settings, self._legs(number))
-
-    def _legs(self, number: int) -> tuple[Leg, Leg]:
-        """Toward the waypoint of a round, and away from it."""
-        progress, slot_of = self.progress, self.mission.slot_of
-        if progress.plan.round_s is None and progress.plan.leg_s is None:
-            return Leg(), Leg()
-        toward, away, *_ = progress.legs[slot_of[number] - progress.slot :]
-        if not progress.hovering:
-            return toward, away
-        stays = number and slot_of[number - 1] == slot_of[number]
-        return Leg() if stays else toward, away if number + 1 == len(slot_of) else Leg()
+        drawn[:, subset.devices] = sent + (sum(energy.by_device.values()) - energy.upload_j) / len(seconds)
+        drawn[:, count] = (energy.propulsion_j + energy.download_j.sum()) * seconds / seconds.sum()
+        served_by = np.ones(len(subset.devices), int)
+        trained[subset.devices] = download_phase(scenario, outcome, served_by) + outcome.times.training_s
+        downlink = np.array([energy.download_j.sum() / len(seconds)])
+        return Outlook(progress.round, float(outcome.times.round_s[0]), downlink, trained, seconds, drawn)
 
 
-def rehearse(mission: Mission) -> None:
-    """Compile, before the flight, each form that its re-plans take.
+def _least(posed: _Posed) -> LeastViolation:
+    with numerics():
+        return fixed_conflicts(posed.batch, posed.start).get(0) or least_violations(posed.batch, posed.start)[0]
 
-    The forms are the first slot, a later one and the last, each with the leg to its waypoint and perhaps without.
-    """
-    planner, scenario = Planner(mission), mission.scenario
-    progress, nominal, seen = planner.progress, State.nominal(scenario), {(True, scenario.uav.slots == 1, False)}
-    for now in mission.command_s.cumsum()[:-1].tolist():
-        progress.advance(now)
-        if (form := (progress.slot == 0, progress.slot + 1 == scenario.uav.slots, progress.arrived)) not in seen:
-            seen.add(form)
-            planner.replan(nominal, Margins.even(scenario))
-            planner.command(nominal)
-    play_with_legs(scenario, planner.command(nominal), nominal)
+
+def _verdict(missed: list[str], share: float) -> Verdict:
+    if missed:
+        return Verdict("infeasible", f"the rest cannot meet {', '.join(dict.fromkeys(missed))}; the other limits hold")
+    tight = f"the limits leave room for {'half' if share else 'none'} of the margins"
+    return Verdict("planned") if share == 1 else Verdict("tight", tight)

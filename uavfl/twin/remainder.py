@@ -1,52 +1,44 @@
 """How far a mission has come, and the scenario of what is left of it."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from ..model.parts.base import SMOOTHING
 from ..model.plan import Plan
-from ..model.plans import unpinned
-from ..model.starts import exact, start_at
-from ..model.structure import structure_of
-from ..scenario.tables import Scenario, Uav
-from ..solving.driver import numerics
+from ..scenario.tables import Deadline, Scenario
 from ..util.arrays import Floats, Indices
-from .detours import blocked
-from .models import Remaining, modelled
-from .state import Leg, Margins, State
+from .courses import Course, Craft
+from .models import Held, Remaining, modelled
+from .state import Margins, State
 from .subsets import Subset
 
-HOLD = 0.01
-"""In metres: how far the waypoint of a slot under way may move. Equal bounds would leave a solver no interior."""
-UNCONFINED = 1e3
-"""In sides of the site: how far the boxes of the waypoints reach where there is no area."""
 SPENT = 1e-6
 """What stands for a time or an energy that has run out, as a fraction of the whole."""
+RESERVE = 0.1
+"""The default of `uav.reserve`, as a fraction of the battery."""
+
+
+def reserve_of(scenario: Scenario, full: float) -> float:
+    return RESERVE * full if scenario.uav.reserve is None else scenario.uav.reserve
 
 
 class Progress:
-    def __init__(self, scenario: Scenario, slot_of: Indices, plan: Plan) -> None:
-        self.scenario, self.slot_of = scenario, slot_of
-        self.hovering = structure_of(scenario).hovering
-        self.plan = plan
+    def __init__(self, scenario: Scenario, crafts: Sequence[Craft], slot_of: Indices, plan: Plan) -> None:
+        self.scenario, self.crafts, self.slot_of = scenario, crafts, slot_of
+        self.plan = replace(plan, leg_s=None)
         """The standing plan, in actual values, for every slot and device."""
-        self.began = [0.0]
-        """When each round began, up to the one that is beginning."""
-        self.origin: Floats | None = None
-        """Where the leg to the current waypoint began. None in the first slot."""
+        self.leg_s = np.zeros(scenario.uav.slots + 1)
+        """If the UAVs hover, the time of the leg to each waypoint, and then of the leg to the end."""
+        self.round, self.elapsed = 0, 0.0
+        self.here = np.array([craft.start for craft in crafts])
+        """Where each UAV is."""
+        self.serving = np.ones(len(crafts), bool)
         self.power_used = np.zeros(scenario.devices.count)
         """The sum over slots of each device's power, as far as they are flown."""
-        self.covered = np.zeros((2, 3))
-        """In flight, the moves made so far on the legs toward the current waypoint and away from it."""
-        self.held = plan.uav_m[0]
-        """The waypoint of a slot under way."""
-        self._legs_of: tuple[Plan, int] | None = None
-        self._legs: list[Leg] = []
-        self._slot_rounds = np.bincount(slot_of)
-
-    @property
-    def round(self) -> int:
-        return len(self.began) - 1
+        self.take_legs(plan, scenario)
 
     @property
     def slot(self) -> int:
@@ -60,126 +52,100 @@ class Progress:
     @property
     def unflown(self) -> Floats:
         """The same, as fractions of the slots."""
-        return self.rounds_left / self._slot_rounds[self.slot :]
+        return self.rounds_left / np.bincount(self.slot_of)[self.slot :]
 
     @property
-    def arrived(self) -> bool:
-        """Whether a UAV that hovers has already flown the leg to the current waypoint."""
-        return self.hovering and bool(self.unflown[0] < 1)
+    def waypoints(self) -> Floats:
+        """In the shape (slots, UAVs, 3)."""
+        return self.plan.uav_m.reshape(len(self.plan.uav_m), -1, 3)
 
-    @property
-    def stranded(self) -> bool:
-        """Whether a detour has left a zone between the last waypoint and the end. That leg is then not flown."""
-        scenario = self.scenario
-        if not (scenario.no_fly and scenario.uav.end):
-            return False
-        return bool(blocked(scenario, self.plan.uav_m[-1, :2], scenario.uav.end).item())
+    def take_legs(self, plan: Plan, left: Scenario) -> None:
+        """From a plan for what is left."""
+        if plan.leg_s is not None:
+            self.leg_s[self.slot :] = np.pad(plan.leg_s, (int(left.uav.start is None), int(left.uav.end is None)))
 
-    @property
-    def legs(self) -> list[Leg]:
-        """What is left of the timed legs: the one to each waypoint from the current one on, and the one to the end."""
-        if self._legs_of != (self.plan, self.round):
-            self._legs, self._legs_of = _legs_left(self), (self.plan, self.round)
-        return self._legs
+    def advance(self, elapsed: float) -> None:
+        """The next round begins."""
+        self.power_used += self.plan.power_w[self.slot] / np.count_nonzero(self.slot_of == self.slot)
+        self.leg_s[self.slot] = 0
+        self.round, self.elapsed = self.round + 1, elapsed
 
-    def advance(self, now: float, seen_at: Floats | None = None) -> None:
-        """The next round begins. `seen_at` is where the UAV is, if not at its last waypoint."""
-        slot, plan = self.slot, self.plan
-        self.power_used += plan.power_w[slot] / self._slot_rounds[slot]
-        if plan.round_s is not None:  # Half of a round is flown on each leg.
-            self.covered += [
-                np.multiply(leg.move, plan.round_s[slot] / 2 / (leg.seconds or 1)) for leg in self.legs[:2]
-            ]
-        if not self.arrived:
-            self.held = plan.uav_m[slot]
-        self.began.append(now)
-        if self.slot != slot:
-            self.origin = plan.uav_m[slot] if seen_at is None else seen_at
-            self.covered = np.array([self.covered[1] * (seen_at is None), np.zeros(3)])
+    def divert(self, here: Floats, waypoints: Floats) -> None:
+        """The UAVs fly this slot from and to other points, so the legs on both sides need the time for that."""
+        path, slot = self.waypoints.copy(), self.slot
+        self.here, path[slot] = here, waypoints
+        self.plan = replace(self.plan, uav_m=path.reshape(self.plan.uav_m.shape))
+        for uav in np.flatnonzero(self.serving).tolist():
+            craft = self.crafts[uav]
+            onward = path[slot + 1, uav] if slot + 1 < len(path) else craft.home
+            seconds = craft.cruising([here[uav], waypoints[uav], onward]).seconds
+            self.leg_s[slot : slot + 2] = np.maximum(self.leg_s[slot : slot + 2], seconds)
+
+    def legs_of(self, left: Scenario) -> Floats:
+        """The times of those legs that what is left has. In the model even a leg of no length takes some."""
+        legs = self.leg_s[self.slot :][left.uav.start is None : None if left.uav.end else -1]
+        return np.asarray(np.maximum(legs, 2 * SMOOTHING / left.uav.top_speed))
 
 
-def remainder(progress: Progress, state: State, margins: Margins) -> tuple[Subset, Scenario]:
-    """What is left, for the devices that are online. A plan holds actual values, so caps move with the factors."""
-    whole, on = progress.scenario, state.online
-    start, height = whole.uav.start, whole.uav.start_height
-    if progress.origin is not None:
-        x, y, height = progress.origin.tolist()
-        start = x, y
-    start = None if progress.arrived else start
-    first_leg = progress.slot + (whole.uav.start is not None) - (start is not None)
-    subset = Subset(whole, slice(progress.slot, None), on, slice(first_leg, None))
-    left, rounds = subset.scenario(), progress.rounds_left
-    stated = State.nominal(whole).battery
-    battery = np.where(np.isinf(stated), np.inf, np.maximum(state.battery - margins.battery, SPENT * stated))
-    allowance = whole.devices.mean_power * whole.uav.slots
+def remainder(
+    progress: Progress, state: State, margins: Margins, deadline: Deadline, hold: bool = False
+) -> tuple[Subset, Scenario]:
+    """What is left, for the devices that are online. A plan holds actual values, so caps move with the factors.
+
+    With `hold`, the route is the standing plan's. Whether its legs can be flown is then left to the guard.
+    """
+    whole, count, rounds = progress.scenario, progress.scenario.devices.count, progress.rounds_left
+    on = state.online[:count]
+    subset = Subset(whole, np.arange(progress.slot, whole.uav.slots), on)
+    left, stated = subset.scenario(), State.nominal(whole).battery
+    battery = state.battery - margins.battery
+    [craft], [here], path = progress.crafts, progress.here, progress.waypoints[progress.slot :, 0]
+    if whole.uav.battery:
+        battery[count] -= reserve_of(whole, whole.uav.battery) + _beyond_the_model(craft, path[-1])
+    battery = np.where(np.isinf(stated), np.inf, np.maximum(battery, SPENT * stated))
+    allowance, power = whole.devices.mean_power * whole.uav.slots, state.power[:count][on]
     devices = replace(
         left.devices,
         position=state.position[on],
         min_cpu=left.devices.min_cpu * state.cpu[on],
         max_cpu=left.devices.max_cpu * state.cpu[on],
-        min_power=left.devices.min_power * state.power[on],
-        max_power=left.devices.max_power * state.power[on],
+        min_power=left.devices.min_power * power,
+        max_power=left.devices.max_power * power,
         mean_power=np.maximum(allowance - progress.power_used, SPENT * allowance)[on] / len(rounds),
-        battery=battery[:-1][on],
+        battery=battery[:count][on],
     )
     uav = replace(
         left.uav,
-        start=start,
-        start_height=height,
-        max_power=left.uav.max_power and left.uav.max_power * state.uav_power,
-        battery=left.uav.battery and battery[-1],
+        max_power=left.uav.max_power and left.uav.max_power * state.power[count],
+        battery=left.uav.battery and battery[count],
     )
-    total = whole.deadline.total and max(whole.deadline.total - progress.began[-1], SPENT * whole.deadline.total)
-    left = replace(
-        left,
-        uav=uav,
-        devices=devices,
-        learning=replace(left.learning, rounds=float(rounds.sum())),
-        deadline=replace(left.deadline, total=total),
-    )
-    covered = np.pad(progress.covered, ((0, len(rounds) - 1), (0, 0)))[uav.start is None : None if uav.end else -1]
+    is_bound = craft.timed or (not hold and bool(uav.max_step or whole.no_fly))
+    is_there = hold and whole.uav.serve != "flying" and np.array_equal(here, path[0])
+    x, y, height = here.tolist()
+    uav = replace(uav, start=(x, y) if is_bound and not is_there else None, start_height=height * craft.timed)
+    if hold:
+        uav = replace(uav, path=path, max_step=None, end=uav.end if craft.timed else None)
+    learning = replace(left.learning, rounds=float(rounds.sum()))
+    left = replace(left, uav=uav, devices=devices, learning=learning, deadline=deadline)
     numbers: dict[str, Floats | float] = {
         "gain": state.gain[on],
         **{phase: np.exp(getattr(margins, phase)[on]) for phase in ("training", "upload", "download")},
         "rounds": rounds.astype(float),
         "unflown": progress.unflown,
-        **{f"covered_{axis}": covered[:, i] for i, axis in enumerate("xyz")},
-        **_boxes(progress, uav),
+        "per_metre": craft.joules_per_metre,
+        **{f"home_{axis}": craft.home[i] for i, axis in enumerate("xyz")},
     }
-    return subset, modelled(left, Remaining, numbers)
+    if hold and uav.serve == "hovering" and uav.has_legs:
+        route = np.vstack([here, path, craft.home])[uav.start is None : None if uav.end else -1]
+        course = Course(route, progress.legs_of(left))
+        numbers |= {"leg_s": course.seconds, "flown": np.maximum(craft.speeds(course)[0] * course.seconds, SMOOTHING)}
+        return subset, modelled(replace(left, no_fly=()), Held, numbers)
+    return subset, modelled(replace(left, no_fly=()) if hold else left, Remaining, numbers)
 
 
-def _legs_left(progress: Progress) -> list[Leg]:
-    whole, legs = progress.scenario, []
-    subset, left = remainder(progress, State.nominal(whole), Margins.even(whole))
-    if left.uav.has_legs:
-        with numerics():
-            data, batch = unpinned(left)
-            point = exact(start_at(subset.of(progress.plan), data, batch), batch)
-            parts = [
-                batch.problem.source.named[name]
-                for name in ("leg_dx", "leg_dy", "leg_dz", "leg_time", "reported_speed")
-            ]
-            columns = [values.ravel().tolist() for values in np.broadcast_arrays(*batch.evaluate(parts, point))]
-        legs = [Leg((dx, dy, dz), seconds, speed) for dx, dy, dz, seconds, speed in zip(*columns, strict=True)]
-    if progress.stranded:
-        legs[-1] = Leg()
-    before, after = absent_ends(left.uav)
-    return [Leg()] * before + legs + [Leg()] * after
-
-
-def absent_ends(uav: Uav) -> tuple[int, int]:
-    """The padding that gives an array over the legs an entry before the first waypoint and one after the last."""
-    return int(uav.start is None), int(uav.end is None)
-
-
-def _boxes(progress: Progress, uav: Uav) -> dict[str, Floats]:
-    area = progress.scenario.area
-    ground_plan = area.corners + (0 if area.size else np.array([[-UNCONFINED], [UNCONFINED]]) * area.side)
-    corners = np.column_stack([ground_plan, uav.altitude or (0.0, 0.0)])
-    least, most = (np.tile(corner, (uav.slots, 1)) for corner in corners)
-    if progress.unflown[0] < 1 and progress.scenario.uav.has_legs:
-        least[0], most[0] = np.clip([progress.held - HOLD, progress.held + HOLD], least[0], most[0])
-    return {
-        f"{end}_{axis}": box[:, i] for end, box in (("least", least), ("most", most)) for i, axis in enumerate("xyz")
-    }
+def _beyond_the_model(craft: Craft, last: Floats) -> float:
+    """The joules by which the real way home from the last waypoint exceeds the straight one."""
+    if craft.uav.end and not craft.blocked(last, craft.home):
+        return 0.0
+    way = craft.way_home(last)
+    return max(craft.joules(way) - craft.joules_per_metre * math.dist(last, craft.home), 0) if way else 0.0

@@ -3,66 +3,89 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..model.plan import Plan
 from ..scenario.tables import Scenario
-from ..util.arrays import Flags, Floats
+from ..util.arrays import Flags, Floats, Indices
+from .courses import Course
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """Hardware delivers its setting times a factor. The arrays have one entry per device."""
+    """Hardware delivers its setting times a factor. An array of sources has the devices, and then the UAVs."""
 
     cpu: Floats
     power: Floats
+    """Of each source."""
     gain: Floats
     """The channel's gain over the model's."""
-    uav_power: float
     position: Floats
+    """Of each device."""
     online: Flags
+    """Of each source."""
     battery: Floats
-    """What is left, in joules, for each device and then for the UAV. Infinite where there is no limit."""
+    """What is left of each source's, in joules. Infinite where there is no limit."""
+    leak: Floats
+    """The watts that each battery loses beyond the model."""
+    uav_at: Floats | None = None
+    """Where each UAV is. None stands for where its commands have led it."""
 
     @classmethod
     def nominal(cls, scenario: Scenario) -> State:
-        devices, ones = scenario.devices, np.ones(scenario.devices.count)
-        battery = np.append(devices.battery, scenario.uav.battery or np.inf)
-        return cls(ones, ones, ones, 1.0, devices.position, ones > 0, battery)
+        devices, uav = scenario.devices, scenario.uav
+        battery = np.append(devices.battery, [uav.battery or np.inf] * UAVS(scenario))
+        each, sources = np.ones(devices.count), np.ones(len(battery))
+        return cls(each, sources, each, devices.position, sources > 0, battery, 0 * sources)
+
+
+def UAVS(scenario: Scenario) -> int:
+    return 1
 
 
 class Margins(NamedTuple):
-    """The logarithm of the factor by which a plan lets each phase of each device overrun, and joules held back."""
+    """The logarithm of the factor by which a plan lets each phase of each device overrun, and what it holds back."""
 
     training: Floats
     upload: Floats
     download: Floats
     battery: Floats
+    """In joules, for each source."""
+    leak: Floats
+    """In watts."""
 
     @classmethod
     def even(cls, scenario: Scenario, margin: float = 0) -> Margins:
         """Every round may take longer than planned by the fraction `margin`."""
         stretch = np.full(scenario.devices.count, np.log1p(margin))
-        return cls(stretch, stretch, stretch, np.zeros(len(stretch) + 1))
+        none = np.zeros(len(stretch) + UAVS(scenario))
+        return cls(stretch, stretch, stretch, none, none)
 
     def scaled(self, share: float) -> Margins:
         return Margins(*(share * margin for margin in self))
 
 
-class Leg(NamedTuple):
-    """By default, no leg at all."""
+class Order(NamedTuple):
+    """What one UAV is to do."""
 
-    move: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    seconds: float = 0.0
-    speed: float = 0.0
-    """Over the ground. Circling makes it more than the move needs."""
+    status: Literal["serve", "return", "land"]
+    toward: Course
+    """One leg, from where it is to its waypoint."""
+    onward: Course
+    """One leg, from there to the next waypoint."""
+    route: Course
+    """The way home from the waypoint. For a UAV that leaves, the whole way from where it is."""
+
+    @classmethod
+    def leaving(cls, status: Literal["return", "land"], route: Course) -> Order:
+        rest = Course(route.points[1:3], route.seconds[1:2]) if len(route.seconds) > 1 else Course.leg(route.end)
+        return cls(status, route.first, rest, route)
 
     @property
-    def climb(self) -> float:
-        """In m/s, and negative in a descent."""
-        return self.seconds and self.move[2] / self.seconds
+    def serves(self) -> bool:
+        return self.status == "serve"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +94,30 @@ class Command:
 
     round: int
     slot: int
-    active: Flags
-    """The devices that are asked to take part. They share the band."""
-    settings: Plan
-    """For this slot and the active devices, without the scenario's known deviations."""
-    legs: tuple[Leg, Leg]
-    """Toward the waypoint and away from it. A UAV that hovers flies them before the round and after it."""
+    served_by: Indices
+    """For each device, its UAV from 1, or 0 if it is not asked to take part."""
+    settings: Plan | None
+    """For this slot and the devices that take part, without the known deviations. None if there is no round."""
+    orders: tuple[Order, ...]
+    lands: bool = False
+    """Whether the UAVs fly their routes after this round."""
+    round_s: float | None = None
+    """If they serve in flight, the shortest time that the round may last."""
+    due_s: Floats | None = None
+    """If the round is long enough for updates, the time from the command by which each device must have trained."""
+
+    @property
+    def active(self) -> Flags:
+        return self.served_by > 0
+
+    @property
+    def lead_s(self) -> float:
+        """From the command to the start of the round."""
+        return 0.0 if self.round_s else max((one.toward.duration for one in self.orders if one.serves), default=0.0)
+
+    def course(self, uav: int) -> Course:
+        """What a UAV flies from this command to the next."""
+        order = self.orders[uav]
+        if not order.serves:
+            return order.route
+        return order.toward.then(order.route if self.lands else order.onward) if self.round_s else order.toward

@@ -26,7 +26,7 @@ class Forecast(NamedTuple):
     slope_spread: float
 
 
-class _Filter:
+class Filter:
     """A Kalman filter for a level and its slope. Plain floats are ten times faster here than arrays."""
 
     __slots__ = ("both", "evidence", "level", "odds", "of_level", "of_slope", "pace", "slope")
@@ -52,10 +52,12 @@ class Track:
     """A filter for each pace of drift, weighted by how well it has predicted. The noise is learnt too."""
 
     def __init__(self, level: float, prior: Prior) -> None:
-        self._filters = [_Filter(level, prior, *pace) for pace in prior.paces]
+        self._filters = [Filter(level, prior, *pace) for pace in prior.paces]
         self._squares, self._count = 10 * prior.noise**2, 10.0
         self._least_noise = (prior.noise / 10) ** 2
-        self._last, self._outlier = level, False
+        self._last = level
+        self.doubted: float | None = None
+        """The latest report, if it was dropped as a glitch."""
         self.time: float | None = None
 
     def update(self, time: float, value: float) -> None:
@@ -67,20 +69,23 @@ class Track:
             # Drift is slow, so the step between two reports is nearly all noise.
             self._squares = MEMORY * self._squares + min((value - self._last) ** 2 / 2, SURPRISE**2 * noise)
             self._count = MEMORY * self._count + 1
-        if surprising and not self._outlier:
-            self._outlier = True
+        if surprising and self.doubted is None:
+            self.doubted = value
             return
         for one in self._filters:
             one.update(gap, value, noise, miss * surprising)
-        self.time, self._last, self._outlier = time, value, False
+        self.time, self._last, self.doubted = time, value, None
 
     def at(self, time: float) -> Forecast:
         gap = 0.0 if self.time is None else time - self.time
         best = max(one.odds + one.evidence for one in self._filters)
-        weights = [math.exp(one.odds + one.evidence - best) for one in self._filters]
-        weighted = [(weight / sum(weights), one) for weight, one in zip(weights, self._filters, strict=True)]
-        value = sum(weight * (one.level + one.slope * gap) for weight, one in weighted)
-        slope = sum(weight * one.slope for weight, one in weighted)
-        variance = sum(w * (one.variance(gap) + (one.level + one.slope * gap - value) ** 2) for w, one in weighted)
-        of_slope = sum(w * (one.of_slope + (one.slope - slope) ** 2) for w, one in weighted)
-        return Forecast(value, math.sqrt(variance), slope, math.sqrt(of_slope))
+        total = value = slope = square = slope_square = 0.0
+        base = self._filters[0].level  # Sums of squares about 0 would lose a map coordinate's digits.
+        for one in self._filters:
+            weight, level = math.exp(one.odds + one.evidence - best), one.level - base + one.slope * gap
+            total, value, slope = total + weight, value + weight * level, slope + weight * one.slope
+            square += weight * (one.variance(gap) + level * level)
+            slope_square += weight * (one.of_slope + one.slope * one.slope)
+        value, slope = value / total, slope / total
+        spread, of_slope = square / total - value * value, slope_square / total - slope * slope
+        return Forecast(base + value, math.sqrt(max(spread, 0)), slope, math.sqrt(max(of_slope, 0)))
