@@ -17,8 +17,10 @@ _HOMES = {
     "Sweep": "studies",
     "Twin": "twin",
     "compare": "api.comparison",
+    "export_latex": "api.exporting",
     "export_matlab": "api.exporting",
     "load": "scenario",
+    "maths": "api.exporting",
     "reproduce": "papers.reproduction",
     "simulate": "twin",
     "solve": "api.solving",
@@ -30,7 +32,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from .api.comparison import compare
-    from .api.exporting import export_matlab
+    from .api.exporting import export_latex, export_matlab, maths
     from .api.solving import solve, solve_many
     from .api.verification import verify
     from .learning import train
@@ -66,8 +68,10 @@ __all__ = [
     "UavflError",
     "__version__",
     "compare",
+    "export_latex",
     "export_matlab",
     "load",
+    "maths",
     "reproduce",
     "simulate",
     "solve",

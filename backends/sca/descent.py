@@ -12,11 +12,10 @@ from uavfl.backend import VIOLATION_TOLERANCE
 from uavfl.util.arrays import Floats
 
 from .extrapolation import Extrapolation
+from .rules import RADIUS
 from .solvers import ConeSolver
 from .step import convex_step
 
-RADIUS = 4.0
-"""The most that a variable moves in a step, as solvers see it."""
 ASTRAY = 1e-2
 """A step that breaks a constraint or raises the objective by more than this is a breakdown, not an inaccuracy."""
 

@@ -1,6 +1,7 @@
 """How each operation bounds Δ, the change in its logarithm over a step: convex from above, concave from below.
 
 Every bound is exact to first order. So a convex step keeps every constraint, and cannot raise the objective.
+`forms.py` states each rule as a paper would.
 """
 
 from collections.abc import Iterable, Sequence
@@ -32,6 +33,8 @@ from uavfl.util.errors import BadInput
 from .affine import Affine, Cone, Entry, Variable
 
 UPPER, LOWER = 1, -1
+RADIUS = 4.0
+"""The most that a variable moves in a step, as solvers see it."""
 OPERATIONS = (Unknown, Index, Product, Power, Select, Add, Sum, Apply, Linear, SquaredDistance, Exponential, Positive)
 
 
@@ -84,7 +87,7 @@ class Surrogate:
                 least = self._variable(node.axes)
                 self.linear.append(Cone(node.axes, (least - self._tangent(node, LOWER).sum(node.over),)))
                 return least
-            case Apply() if node.function is EXP and side == UPPER and (quotient := _quotient(node.argument)):
+            case Apply() if node.function is EXP and side == UPPER and (quotient := quotient_of(node.argument)):
                 return self._quotient_above(node.argument, *quotient)
             case Apply():
                 return self._function(node, side)
@@ -189,7 +192,7 @@ class Surrogate:
 surrogate_of = lru_cache(maxsize=64)(Surrogate)
 
 
-def _quotient(node: Expression) -> tuple[SquaredDistance, Positive] | None:
+def quotient_of(node: Expression) -> tuple[SquaredDistance, Positive] | None:
     """Its two parts, if the node is a fixed multiple of a squared distance over a positive coordinate."""
     match sorted(_varying_factors(node, 1), key=lambda factor: -factor[1]):
         case [(SquaredDistance() as squared, 1), (Positive() as length, -1)]:

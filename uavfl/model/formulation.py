@@ -5,10 +5,10 @@ a round and the deadlines are in `parts.flight`, also for a UAV that never moves
 """
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import groupby
-from typing import Self
+from typing import ClassVar, Self
 
 from ..algebra.axes import Axes
 from ..algebra.expression import Expression, Unknown
@@ -34,6 +34,9 @@ _KINDS = {None: ENERGY, "time": ObjectiveKind("time", "s"), "worst-device": Obje
 
 class Model(Zones, Propulsion, Flight, Radio, Training, Path):
     """Subclass it to add a constraint, a cost or a variable, or to replace a part. See docs/how-to/extending.md."""
+
+    symbols: ClassVar[Mapping[str, str | tuple[str, ...]]] = {}
+    """For LaTeX, by the name of a part, a variable or a key: a symbol, or (symbol, description, unit)."""
 
     objective_name = "energy"
     objective_unit = "J"

@@ -8,11 +8,22 @@ import numpy as np
 from ..scenario.tables import Propulsion
 
 
-def level_flight_power(craft: Any, squared_speed: Any) -> Any:
+def blade_power(craft: Any) -> Any:
     """For numbers and for the model's expressions alike. `craft` has the attributes of a scenario's `propulsion`."""
-    swept = craft.air_density * craft.solidity * craft.disc_area
-    blades = craft.profile_drag / 8 * swept * craft.tip_speed**3
-    induced = (1 + craft.induced_correction) * craft.weight**1.5 / (2 * craft.air_density * craft.disc_area) ** 0.5
+    return craft.profile_drag / 8 * _swept(craft) * craft.tip_speed**3
+
+
+def induced_power(craft: Any) -> Any:
+    return (1 + craft.induced_correction) * craft.weight**1.5 / (2 * craft.air_density * craft.disc_area) ** 0.5
+
+
+def _swept(craft: Any) -> Any:
+    return craft.air_density * craft.solidity * craft.disc_area
+
+
+def level_flight_power(craft: Any, squared_speed: Any, in_hover: tuple[Any, Any] | None = None) -> Any:
+    """A model that has named the blade power and the induced power gives them as `in_hover`."""
+    blades, induced = in_hover or (blade_power(craft), induced_power(craft))
     if isinstance(squared_speed, int) and not squared_speed:
         return blades + induced
     x = squared_speed / (2 * craft.induced_velocity**2)
@@ -20,7 +31,7 @@ def level_flight_power(craft: Any, squared_speed: Any) -> Any:
     return (
         blades * (1 + 3 * squared_speed / craft.tip_speed**2)
         + induced / ((1 + x**2) ** 0.5 + x) ** 0.5
-        + craft.fuselage_drag * swept / 2 * squared_speed**1.5
+        + craft.fuselage_drag * _swept(craft) / 2 * squared_speed**1.5
     )
 
 

@@ -81,5 +81,7 @@ class Fleet:
 
 def _masked(mask: Expression | None, value: Expression, otherwise: float) -> Expression:
     return (
-        value if mask is None or (isinstance(value, Select) and value.mask is mask) else where(mask, value, otherwise)
+        value
+        if mask is None or (isinstance(value, Select) and value.mask is mask and not value.otherwise.varies)
+        else where(mask, value, otherwise)
     )

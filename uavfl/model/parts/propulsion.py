@@ -10,7 +10,7 @@ from ...algebra.expression import COUNT, Bound, Expression, Positive, Unknown, c
 from ...algebra.problem import Limit
 from ...scenario import tables
 from ...util.arrays import Floats
-from ..rotor import level_flight_power
+from .. import rotor
 from .base import LEG, SMOOTHING, Base, Reader
 from .declarations import part, variable
 
@@ -30,9 +30,15 @@ def _best_flown(at: Reader) -> Floats:
 
 
 class Propulsion(Base):
+    @property
+    def _craft(self) -> SimpleNamespace:
+        return SimpleNamespace(**{it.name: self.given(f"propulsion.{it.name}") for it in fields(tables.Propulsion)})
+
+    blade_power = part(lambda model: rotor.blade_power(model._craft))
+    induced_power = part(lambda model: rotor.induced_power(model._craft))
+
     def propulsion_power(self, squared_speed: Expression | float) -> Expression:
-        craft = {item.name: self.given(f"propulsion.{item.name}") for item in fields(tables.Propulsion)}
-        power: Expression = level_flight_power(SimpleNamespace(**craft), squared_speed)
+        power: Expression = rotor.level_flight_power(self._craft, squared_speed, (self.blade_power, self.induced_power))
         return power
 
     @part
@@ -73,16 +79,20 @@ class Propulsion(Base):
         return Unknown(self.own("leg_rise"), LEG, Bound(0), scale=self.hop / 10, auxiliary=True)  # type: ignore[arg-type]
 
     @part
+    def squared_ground_speed(self) -> Expression:
+        if self.structure.lengthened:
+            return self._squared_speed(Positive(self.leg_flown) ** 2)
+        return self._squared_speed(self._squared_length(self.leg_dx, self.leg_dy))
+
+    @part
+    def leg_power(self) -> Expression:
+        return self.propulsion_power(self.squared_ground_speed)
+
+    @part
     def leg_energy(self) -> Expression:
         """A leg at a steady speed, and its climb."""
-        structure = self.structure
-        squared = (
-            Positive(self.leg_flown) ** 2 if structure.lengthened else self._squared_length(self.leg_dx, self.leg_dy)
-        )
-        rise = Positive(self.leg_rise + _NO_HEIGHT) if structure.climbs else self.leg_rise
-        return (
-            self.leg_time * self.propulsion_power(self._squared_speed(squared)) + self.given("propulsion.weight") * rise
-        )
+        rise = Positive(self.leg_rise + _NO_HEIGHT) if self.structure.climbs else self.leg_rise
+        return self.leg_time * self.leg_power + self.given("propulsion.weight") * rise
 
     @part
     def propulsion_energy(self) -> Expression:

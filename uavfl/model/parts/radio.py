@@ -188,9 +188,14 @@ class Radio(Base):
         return Apply(self._after_fading(sinr, "radio.interference_margin"), LOG1P)
 
     @part
+    def uplink_rate(self) -> Expression:
+        """In bit/s."""
+        return self.uplink_band * self.uplink_efficiency / math.log(2)
+
+    @part
     def upload_time(self) -> Expression:
         """t_sk"""
-        return self.given("learning.upload") * math.log(2) / (self.uplink_band * self.uplink_efficiency)
+        return self.given("learning.upload") / self.uplink_rate
 
     @part
     def upload_energy(self) -> Expression:
@@ -232,9 +237,14 @@ class Radio(Base):
         return Apply(self._after_fading(snr), LOG1P)
 
     @part
+    def downlink_rate(self) -> Expression:
+        """In bit/s."""
+        return self.downlink_band * self.downlink_efficiency / math.log(2)
+
+    @part
     def download_time(self) -> Expression:
         """d_sk. A broadcast goes at the weakest device's rate."""
-        time = self.given("learning.download") * math.log(2) / (self.downlink_band * self.downlink_efficiency)
+        time = self.given("learning.download") / self.downlink_rate
         return self.by_link(lambda uav: uav.if_own(time, NO_TIME).max(DEVICE)) if self.structure.broadcast else time
 
     @part
