@@ -110,3 +110,9 @@ def test_the_objectives_of_methods_differ_without_colour(farm):
     assert one.get_marker() != other.get_marker() and one.get_linestyle() != other.get_linestyle()
     with pytest.raises(uavfl.BadInput, match="expected results by name"):
         plots.plot_objective([farm])
+
+
+def test_an_objective_with_a_cost_is_not_called_the_energy():
+    result = uavfl.solve(uavfl.load("tdma", {"objective.time_weight": "1 mW"}))
+    figure = plots.plot_objective({"it": result})
+    assert figure.axes[0].get_ylabel() == "Objective (J)" and "objective" in plots.plot_path(result).get_suptitle()

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..backend import Options, find_backend, general_backends
 from ..model.formulation import formulate
 from ..model.structure import structure_of
-from ..results.result import Result, Status
+from ..results.result import Result, Status, kind_of
 from ..results.rows import check_lines
 from ..scenario import Scenario, load
 from ..scenario.checks import warn_of
@@ -82,7 +82,8 @@ class Comparison:
         return headline | {"backends": rows, "checks": list(self.checks)}
 
     def __str__(self) -> str:
-        name = self.objective_kind.title
+        kinds = (kind_of(entry.result) for entry in self.entries if entry.result and entry.result.plan)
+        name = next(kinds, self.objective_kind).title
         seconds = "Solve time" if name == "Time" else "Time"
         heading = "Backend", "Status", name, "Gap", "Violation", "Iterations", seconds
         notes: dict[str, list[str]] = {}

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from ..api.comparison import Comparison
 from ..model.plan import Plan
 from ..results.outcome import Outcome
-from ..results.result import Convergence, Result
+from ..results.result import Convergence, Result, kind_of
 from ..results.timetable import flights, timetable
 from ..studies import Sweep
 from ..studies.caveats import marked
@@ -122,7 +122,7 @@ def plot_objective(results: Mapping[str, Result] | Comparison) -> Figure:
     if len({result.objective_unit for result in results.values()}) > 1:
         raise BadInput("these objectives have different units, so they cannot share an axis")
     with styled_figure(f"{plain(best.site.scenario, 40)}: convergence") as (figure, [axes]):
-        draw_objectives(axes, _histories(results), best.objective_kind, _drawable(best)[0])
+        draw_objectives(axes, _histories(results), kind_of(best), _drawable(best)[0])
     return figure
 
 
@@ -152,5 +152,5 @@ def _drawable(result: Result) -> tuple[float, Plan, Outcome]:
 
 
 def _title(result: Result, objective: float) -> str:
-    kind = result.objective_kind
+    kind = kind_of(result)
     return f"{plain(result.site.scenario, 24)}: {kind.name} {kind.text(objective)}, {result.status}"

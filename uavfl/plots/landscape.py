@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patheffects import withStroke
 
-from ..results.result import Result
+from ..results.result import Result, kind_of
 from ..util.errors import BadInput
 from .maps import label_map
 from .style import legend_above, plain, series_style, styled_figure
@@ -24,7 +24,7 @@ def plot_landscape(pinned: Sequence[Result], runs: Mapping[str, Result] | None =
     points = np.array([(*one.plan.uav_m[0, :2], one.objective) for one in pinned if one.plan]).reshape(-1, 3)
     if len(points) < 3 or np.linalg.matrix_rank(points[:, :2] - points[0, :2]) < 2 or not np.ptp(points[:, 2]):
         raise BadInput("a landscape needs plans that differ in energy, at three or more positions not on one line")
-    (x, y, values), site, (name, unit) = points.T, pinned[0].site, pinned[0].objective_kind
+    (x, y, values), site, (name, unit) = points.T, pinned[0].site, kind_of(next(one for one in pinned if one.plan))
     with styled_figure(f"{plain(site.scenario, 24)}: {name} by position") as (figure, [axes]):
         # Levels crowd toward the lowest value, where the local minima are. They stay pale so that the paths stand out.
         levels = np.unique(np.quantile(values, np.linspace(0, 1, LEVELS + 1) ** 1.5))

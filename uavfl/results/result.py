@@ -5,6 +5,7 @@ A field's name ends in its SI unit. The objective and its bound gain theirs when
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -17,7 +18,7 @@ from ..model.replay import Totals
 from ..util import records
 from ..util.arrays import Floats
 from ..util.errors import BadInput
-from ..util.objective import ENERGY, ObjectiveKind, checked_kind
+from ..util.objective import ENERGY, WEIGHTED, ObjectiveKind, checked_kind
 from ..util.output import write_file
 from ..util.text import counted
 from ..util.units import format_quantity
@@ -249,6 +250,12 @@ class Result:
     def __repr__(self) -> str:
         objective = "" if self.objective is None else f", {self.objective_kind.text(self.objective)}"
         return f"<Result of {self.site.scenario!r} on {self.backend}: {self.status}{objective}>"
+
+
+def kind_of(result: Result) -> ObjectiveKind:
+    """For a heading or an axis, which says "energy" only of the plain energy."""
+    is_plain = not result.outcome or math.isclose(result.objective or 0, result.outcome.energy.total_j, rel_tol=1e-6)
+    return result.objective_kind if is_plain or result.objective_kind != ENERGY else WEIGHTED
 
 
 def _to_paste(advice: str) -> str:

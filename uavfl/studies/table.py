@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..util.errors import BadInput
 from ..util.messages import located, shown, suggestion
-from ..util.objective import ENERGY, ObjectiveKind, unit_of
+from ..util.objective import ENERGY, WEIGHTED, ObjectiveKind, unit_of
 from ..util.output import checked_suffix
 from .columns import BETWEEN_CHECKS, ENERGIES_BY_DEVICE, MEASURES, SOLVED, TOTAL, UNSOLVED
 
@@ -55,7 +55,7 @@ class Sweep:
         [name, *_] = table.get("objective_name", [ENERGY.name if unit == ENERGY.unit else "objective"])
         spent = table.filter([*ENERGIES_BY_DEVICE, "propulsion_j"])
         if name == ENERGY.name and spent.size and ((spent.sum(axis=1) / table[column] - 1).abs() > 1e-6).any():
-            name = "objective"
+            name = WEIGHTED.name
         return ObjectiveKind(str(name), unit)
 
     @property

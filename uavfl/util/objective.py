@@ -28,6 +28,8 @@ class ObjectiveKind(NamedTuple):
 
 
 ENERGY = ObjectiveKind("energy", "J")
+WEIGHTED = ObjectiveKind("objective", "J")
+"""What tables and figures call an energy that has a weight or a cost in it."""
 
 
 def checked_kind(name: object, unit: object, where: str = "") -> ObjectiveKind:
