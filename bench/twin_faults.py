@@ -26,6 +26,7 @@ def zone(x, y, radius):
 
 SHORT = {"uav.slots": 3, "learning.eta": 0.2, "learning.accuracy": 0.1}
 ZONES = {"no_fly": [zone(600, 500, 250), zone(1500, 650, 300)], "uav.battery": "24 Wh"}
+FLEET = {"uav.separation": "80 m", "search.budget": 20}
 CASES = {
     "orchard": ("orchard", {}),
     "zones": ("orchard", SHORT | ZONES),
@@ -36,6 +37,23 @@ CASES = {
         SHORT | {"deadline.total": "20 min", "uav.battery": "50 Wh", "objective.uav_weight": 1e-6},
     ),
     "steps": ("farm", {"no_fly": [zone(900, 800, 250)], "deadline.round": "70 s", "learning.round_factor": 9}),
+    "fleet": ("orchard", SHORT | ZONES | FLEET | {"uav.count": 3, "uav.battery": "19 Wh"}),
+    "fleet-flying": ("orchard", SHORT | FLEET | {"uav.count": 2, "uav.serve": "flying", "learning.accuracy": 0.2}),
+    "schedule": (
+        "orchard",
+        SHORT | FLEET | {"uav.count": 2, "uav.slots": 4, "uav.battery": "25 Wh", "learning.devices_per_round": 4},
+    ),
+    "fleet-steps": (
+        "farm",
+        FLEET
+        | {
+            "uav.count": 2,
+            "uav.slots": 6,
+            "uav.max_step": "450 m",
+            "deadline.round": "70 s",
+            "learning.round_factor": 5,
+        },
+    ),
 }
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 import uavfl
 from uavfl.plots import plot_twin, save_figure
+from uavfl.scenario import parse_override
 from uavfl.twin import Mission, simulate
 from uavfl.twin.controllers import Controller, TwinController
 from uavfl.twin.flying import fly
@@ -66,6 +67,7 @@ def report_maintenance(missions, worlds, names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", default="farm")
+    parser.add_argument("--set", action="append", default=[], type=parse_override, metavar="KEY=VALUE")
     parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1050), metavar=("FIRST", "END"))
     parser.add_argument("--deviation", type=float, default=DEVIATION)
     parser.add_argument("--margin", type=float, default=MARGIN)
@@ -75,7 +77,7 @@ def main():
     parser.add_argument("--no-updates", action="store_true", help="never ask the twin for an update within a round")
     parser.add_argument("--plot")
     given = parser.parse_args()
-    mission = Mission.of(uavfl.load(given.scenario))
+    mission = Mission.of(uavfl.load(given.scenario, dict(given.set)))
     seeds = TUNING_SEEDS if given.tune else range(*given.seeds)
     worlds = [World(mission, seed, given.deviation) for seed in seeds]
     if given.tune:

@@ -6,7 +6,7 @@ twin had, or else with where the earlier commands led.
 
 import math
 from collections import Counter
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -117,7 +117,7 @@ class Referee:
             if age < min(FRESH, command["time_s"] - previous["time_s"] if previous else FRESH):
                 reach = SNAP + 1 + age * (self.uav.max_speed or 30) * bool(self.uav.serve)
                 self._note("ignored fix", math.dist(here, fix["position_m"]) > reach)
-        if getattr(self.uav, "separation", 0):
+        if self.uav.separation:
             self._separation(command)
 
     def _legs(self, origin, legs):
@@ -135,7 +135,42 @@ class Referee:
                 self._note("zone", nearest(begin, end) * SLACK < allowed)
 
     def _separation(self, command):
-        pass
+        """Sampled finely. Two that begin too near may not get nearer, and one that has landed is out of the way."""
+        uavs, lands, gap = uavs_of(command), self._lands(command), self.uav.separation + 2 * self.uav.loiter_radius
+        axes, starts, homes = 3 if self.uav.serve else 2, self.uav.starts, self.uav.ends or self.uav.starts
+        stages = [
+            {
+                i: (uav["from_m"], legs_of(uav, lands), leaves(uav) or (lands and uav.get("round_s")))
+                for i, uav in enumerate(uavs)
+            }
+        ]
+        if lands and not any(uav.get("round_s") for uav in uavs):
+            stages.append(
+                {i: (uav["position_m"], route_of(uav), True) for i, uav in enumerate(uavs) if not leaves(uav)}
+            )
+        for stage in stages:
+            for (i, one), (j, other) in combinations(stage.items(), 2):
+                tracks = [
+                    (at, [(p, s if self.uav.serve else 1) for p, s in legs], ends) for at, legs, ends in (one, other)
+                ]
+                clocks = [np.cumsum([0, *(seconds for _, seconds in legs)]) for _, legs, _ in tracks]
+                since, until = 0, max(clock[-1] for clock in clocks)
+                if (
+                    stage is stages[0]
+                    and command["round"] == 1
+                    and starts
+                    and math.dist(starts[i][:axes], starts[j][:axes]) < gap
+                ):
+                    since = max(clock[1] for clock in clocks)
+                for (at, legs, ends), clock in zip(tracks, clocks, strict=True):
+                    if ends and (legs[-1][0][2] <= 0 or not self.uav.serve):
+                        until = min(until, clock[-1] * any(point != at for point, _ in legs))
+                if one[2] and other[2] and homes and math.dist(homes[i][:axes], homes[j][:axes]) < gap:
+                    until = min(until, max(clock[-2] for clock in clocks))
+                if since < until:
+                    a, b = (place_at(at, legs, np.linspace(since, until, 2000)) for at, legs, _ in tracks)
+                    distances = np.linalg.norm(a - b, axis=1)
+                    self._note("separation", distances.min() * SLACK < min(gap, distances[0]))
 
     def charges(self, commands, round_s, charge, drain, gusts):
         """What each UAV has left when it has done, from its true charge, its true drain and the true gusts."""
@@ -147,6 +182,8 @@ class Referee:
             for number, (command, following) in enumerate(pairwise([*commands, None])):
                 uav, lands = uavs_of(command)[index], self._lands(command)
                 legs, loiter = legs_of(uav, lands), uav.get("loiter_m_s", 0)
+                if uav["status"] == "land":  # It does so wherever it is.
+                    legs = [(point + (here - uav["from_m"]) * [1, 1, 0], seconds) for point, seconds in legs]
                 legs[0] = legs[0][0], max(legs[0][1], _extra(here, uav["from_m"], legs[0], cruise))
                 if following:
                     period = following["time_s"] - command["time_s"]
@@ -156,6 +193,8 @@ class Referee:
                 spent += self._joules(here, legs, period, loiter, stays=not leaves(uav))
                 spent += uav.get("power_w", 0) * round_s[number]
                 here = place_at(here, legs, period)
+                if leaves(uav) and period >= sum(seconds for _, seconds in legs):
+                    break
                 if not leaves(uav):
                     here = here + sum(gust.move for gust in gusts if (gust.round, gust.uav) == (number, index))
                 if lands and not leaves(uav):

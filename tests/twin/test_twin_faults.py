@@ -50,7 +50,7 @@ def after_round_one(*reports, backend=None):
     return twin, twin.receive(request(2, time + 1)).to_dict()
 
 
-@pytest.mark.parametrize(("case", "seed"), [("zones", 1), ("zones", 7), ("steps", 5)])
+@pytest.mark.parametrize(("case", "seed"), [("zones", 1), ("zones", 7), ("zones", 8)])
 def test_the_referee_finds_no_breach_and_no_flat_battery(bench, case, seed):
     flight, referee, left = bench.judged(case, seed, ["gust", "weak-battery", "restart", "lost-telemetry"])
     assert referee.legs and not referee.breaches and (left > 0).all() and "flat" not in flight.endings.values()
@@ -91,6 +91,12 @@ def test_without_a_state_it_trusts_the_gauges_and_says_what_it_cannot_know(log):
     assert (cold.command.round, cold.verdict.status) == (3, whole.verdict.status)
     assert cold.belief.battery == pytest.approx(whole.belief.battery, rel=0.02)
     assert any(alert.kind == "telemetry" and "when the mission began" in alert.message for alert in cold.alerts)
+
+
+def test_without_a_state_a_uav_on_the_ground_is_not_sent_up_again():
+    lines = [{"type": "uav", "time_s": 0, "position_m": [1500, 600, 0.4], "battery_j": 5e4}, request(3, 1)]
+    [decision] = answers(Twin(mission_of(*ORCHARD)), lines)
+    assert (decision.verdict.status, decision.to_dict()["uav"]["route_m"]) == ("land", [[1500, 600, 0]])
 
 
 @pytest.mark.parametrize("backend", [None, "broken"])

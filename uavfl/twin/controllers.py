@@ -27,7 +27,10 @@ class Controller:
         self.alerts: list[Alert] = []
         self._pilot, self._nominal = Pilot(mission, thorough=True), State.nominal(mission.scenario)
         if margin:
-            verdict = self._pilot.planner.replan(self._nominal, Margins.even(mission.scenario, margin), (False, True))
+            planner = self._pilot.planner
+            verdict = planner.replan(
+                self._nominal, Margins.even(mission.scenario, margin), (False, True), [planner.progress.served_by]
+            )
             if verdict.status == "return":
                 verdict = verdict._replace(status="infeasible", message="the margin does not fit in uav.battery")
             self.alerts += alerts_of([verdict._replace(uav=None)], 1, mission)

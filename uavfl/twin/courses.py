@@ -138,14 +138,14 @@ class Craft:
             points += list(np.linspace(points[-1], point, steps + 1)[1:]) if steps > 1 else [point]
         return self.cruising(points)
 
-    def way_home(self, begin: Floats, height: float | None = None) -> Course | None:
+    def way_home(self, begin: Floats) -> Course | None:
         """It keeps its height until the last leg, and never crosses the site near the ground."""
         lowest = self.uav.heights[0]
         home = self.home if self.timed else np.append(self.home[:2], begin[2])
-        way = self.way(begin, home, height or max(begin[2], lowest))
+        way = self.way(begin, home, max(begin[2], lowest))
         is_low = max(begin[2], home[2]) < lowest / 2 and math.dist(begin[:2], home[:2]) > SMOOTHING
-        if way and len(way.seconds) == 1 and (height or is_low):
-            return self.cruising([begin, np.append((begin + home)[:2] / 2, height or lowest), home])
+        if way and len(way.seconds) == 1 and is_low:
+            return self.cruising([begin, np.append((begin + home)[:2] / 2, lowest), home])
         return way
 
     def way_down(self, begin: Floats) -> Course:

@@ -49,6 +49,9 @@ class Decision:
             columns["power_w"] = settings.power_w[0] + devices.power_deviation[on]
             if settings.bandwidth_hz is not None:
                 columns["bandwidth_hz"] = settings.bandwidth_hz[0]
+        is_fleet = len(command.orders) > 1
+        columns |= {"uav": command.served_by[on]} if is_fleet else {}
+        uavs = [self._uav(index) for index in range(len(command.orders))]
         estimates = {"cpu_deviation": 1 - belief.cpu, "power_deviation": 1 - belief.power}
         estimates |= {"gain_error": belief.gain - 1, **self._placed("position", belief.position)}
         of_uavs = [
@@ -64,13 +67,13 @@ class Decision:
             "slot": mission.stated_slot[command.round] + 1,
             "status": self.verdict.status,
             "local_iterations": mission.local_iterations,
-            "uav": self._uav(0),
+            **({"uavs": uavs} if is_fleet else {"uav": uavs[0]}),
             "devices": _by_name([devices.names[k] for k in np.flatnonzero(on)], columns),
             **({"custom": {name: np.ravel(its) for name, its in custom.items()}} if custom else {}),
             "update_s": self.update_s,
             "warnings": self.alerts,
             "estimates": {
-                "uav": of_uavs[0],
+                **({"uavs": of_uavs} if is_fleet else {"uav": of_uavs[0]}),
                 "devices": _by_name(list(devices.names), estimates | {"battery_j": belief.battery}),
             },
             "replan_s": self.replan_s,
@@ -84,8 +87,13 @@ class Decision:
         uav: dict[str, Any] = self._placed("position", order.toward.end) | self._placed("next", order.onward.end)
         uav |= self._placed("from", order.toward.points[0]) | self._placed("route", order.route.points[1:])
         if craft.scenario.learning.download is not None:
-            watts = settings.downlink_power_w if settings and order.serves else None
+            watts = settings.downlink_power_w if settings and index + 1 in command.served_by else None
             uav["power_w"] = 0.0 if watts is None else watts.flat[index] + craft.uav.power_deviation
+        if len(command.orders) > 1:
+            radio, serving = craft.scenario.radio, sum(one.serves for one in command.orders)
+            uav = {"status": order.status} | uav
+            if order.serves and (radio.access != "fdma" or radio.broadcast):
+                uav["bandwidth_hz"] = radio.bandwidth / serving
         if not craft.timed:
             return uav
         is_flying = order.serves and command.round_s

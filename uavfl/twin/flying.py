@@ -13,7 +13,7 @@ from .maintenance import Alert
 from .mission import Mission
 from .physics import Played, own_cost, play, present_in
 from .sensors import Span
-from .state import Command, State
+from .state import Command, Order, State
 from .world import World
 
 Ending = Literal["completed", "return", "land", "flat", "lost"]
@@ -64,16 +64,27 @@ class _Airframe:
     def __init__(self, craft: Craft) -> None:
         self.craft, self.course, self.began = craft, Course.leg(craft.start), 0.0
         self.gusts: list[tuple[float, Floats]] = []
-        self.stays = True
+        self.stays, self.has_landed = True, False
         self.ending: Ending = "completed"
 
     @property
     def is_down(self) -> bool:
-        return self.ending in ("flat", "lost")
+        return self.has_landed or self.ending in ("flat", "lost")
 
     def at(self, times: Floats) -> Floats:
         pushed = sum(np.multiply.outer(times >= moment, move) for moment, move in self.gusts)
         return np.asarray(self.course.at(times - self.began) + pushed)
+
+    def obey(self, now: float, order: Order, course: Course, is_lost: bool) -> None:
+        """Once it is down, it stays down."""
+        self.has_landed |= not self.stays and now >= self.began + self.course.duration
+        if self.is_down:
+            return
+        if order.status == "land":  # It does so wherever it is.
+            offset = (self.at(np.array([now]))[0] - course.points[0]) * [1, 1, 0]
+            course = Course(course.points + offset, course.seconds)
+        self.follow(now, course, order.serves)
+        self.ending = "lost" if is_lost else "completed" if order.status == "serve" else order.status
 
     def follow(self, now: float, course: Course, stays: bool) -> None:
         """A first leg that has grown is flown at its commanded speed, or at the cruising speed if that is more."""
@@ -130,7 +141,8 @@ class _Flying:
         state = self._world.state(self._number, begin, begin + self._mission.round_s[self._number], self._battery)
         watts = [uav.craft.flying_watts for uav in self._uavs]
         leak = (self._drain - 1) * np.append(np.zeros(self._count), watts)
-        return replace(state, leak=leak, uav_at=self._places(np.array([self._now]))[0])
+        online = state.online & np.append(np.ones(self._count, bool), [not uav.is_down for uav in self._uavs])
+        return replace(state, online=online, leak=leak, uav_at=self._places(np.array([self._now]))[0])
 
     def _places(self, times: Floats) -> Floats:
         return np.stack([uav.at(times) for uav in self._uavs], axis=1)
@@ -140,17 +152,13 @@ class _Flying:
         self._drawn, self._energy = np.zeros(len(self._battery)), 0.0
         command = self._controller.command(began, self._truth(self._mission.leg_s[number, 0]))
         for index, (uav, order) in enumerate(zip(self._uavs, command.orders, strict=True)):
-            if self._world.faults.lost_in[index] <= number and uav.ending == "completed":
-                uav.ending = "lost"
-            if not uav.is_down:
-                uav.follow(began, command.course(index), order.serves)
-                uav.ending = "completed" if order.status == "serve" else order.status
+            uav.obey(began, order, command.course(index), self._world.faults.lost_in[index] <= number)
         serving = [uav for uav in self._uavs if uav.ending == "completed"]
         if not command.round_s:
             self._fly(command, number, max((uav.course.duration for uav in serving), default=0))
         self._add_own_cost(command, [order.toward for order in command.orders])
         round_s, took_part = 0.0, np.zeros(self._count, bool)
-        if command.settings and any(uav.ending == "completed" for uav in serving):
+        if any(uav.ending == "completed" for uav in serving):
             round_s, took_part = self._round(command)
         if number + 1 == self._mission.rounds or all(uav.ending != "completed" for uav in self._uavs):
             self._finish(command)
@@ -209,6 +217,11 @@ class _Flying:
         for gust in self._world.faults.gusts:
             if gust.round == number and self._uavs[gust.uav].ending == "completed":
                 self._uavs[gust.uav].gusts.append((begin + gust.share * planned, gust.move))
+        if command.settings is None:
+            self._pass(
+                Span((begin, begin + planned), (number, number + 1), (self._battery,) * 2, command, self._places)
+            )
+            return planned, command.active
         truth, [places] = self._truth(0), self._places(np.array([begin + planned / 2]))
         played = play(scenario, command, truth, places)
         before, so_far, extra = self._battery, np.zeros(len(self._battery)), np.zeros(count)

@@ -1,7 +1,6 @@
 """The hard limits. Every command passes through `guarded` before it leaves, whatever it does to a deadline."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +9,16 @@ from ..model.plan import Plan
 from ..scenario.tables import Scenario
 from ..util.arrays import Flags, Floats
 from .courses import ALLOWED, Course, Craft
+from .mission import Mission
+from .separation import Traffic
 from .state import Command, Order
 
 
-def guarded(scenario: Scenario, crafts: Sequence[Craft], draft: Command) -> Command:
-    """The nearest command that keeps to the speed, the step, the zones, and the ranges of power and CPU."""
-    orders = tuple(map(_flyable, crafts, draft.orders))
+def guarded(mission: Mission, draft: Command) -> Command:
+    """The nearest command within the speed, the step, the zones, the separation and the ranges of the settings."""
+    scenario, orders = mission.scenario, tuple(map(_flyable, mission.crafts, draft.orders))
+    if scenario.uav.least_gap:
+        orders = Traffic(scenario, mission.crafts, replace(draft, orders=orders)).orders(mission.round_s[draft.round])
     settings = draft.settings and _within_ranges(scenario, draft.settings, draft.active)
     round_s = draft.round_s and max(draft.round_s, *(2 * one.toward.duration for one in orders if one.serves))
     return replace(draft, orders=orders, settings=settings, round_s=round_s)

@@ -1,6 +1,5 @@
 """The twin: telemetry in, commands out."""
 
-import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -35,7 +34,7 @@ from .storage import Storage, save
 from .telemetry import Reader, Report, Request, Update
 
 FRESH = 5.0
-"""In seconds. An older fix counts only if the UAV has had nothing to fly since."""
+"""In seconds. An older fix from a leg is passed over."""
 _STORED = (
     *(Alert, Batteries, Command, Course, Decision, Estimator, Links, Maintenance, Order, Outlook, Pilot, Plan, Planner),
     *(Progress, Reader, Report, Request, Slips, State, tracks.Filter, tracks.Track, Verdict),
@@ -108,12 +107,13 @@ class Twin:
     def _decide(self, request: Request) -> Decision:
         mission, estimator, pilot, now = self.mission, self._estimator, self._pilot, request.time
         is_cold = self.last is None and request.round > 0
-        self._catch_up(request)
+        places = self._located(request, self._catch_up(request))
         if is_cold:
             estimator.batteries.trust_gauges()
+            pilot.leave_grounded(places)
         progress = pilot.planner.progress
         belief, margins = estimator.forecast(now, request.round, progress.waypoints[progress.slot])
-        belief, estimator.slot = replace(belief, uav_at=self._located(request)), progress.slot
+        belief, estimator.slot = replace(belief, uav_at=places), progress.slot
         command, verdicts = pilot.decide(belief, margins, estimator.gauges.silent(now))
         estimator.batteries.book(now, command, belief)
         number, verdict = request.round + 1, verdicts[0]
@@ -134,8 +134,8 @@ class Twin:
             )
         return replace(last, time_s=update.time, command=command, alerts=())
 
-    def _catch_up(self, request: Request) -> None:
-        """Rounds that were never announced are taken to have been flown on the standing plan."""
+    def _catch_up(self, request: Request) -> float:
+        """Rounds that were never announced count as flown on the standing plan. Gives the time since the last began."""
         pilot, mission, batteries = self._pilot, self.mission, self._estimator.batteries
         progress, belief = pilot.planner.progress, self.last.belief if self.last else State.nominal(mission.scenario)
         if self.last is None:
@@ -144,25 +144,28 @@ class Twin:
                 batteries.book(self._takeoff, pilot.follow(belief), belief)
         ends = mission.command_s[progress.round : request.round].cumsum()
         moments = progress.elapsed + (request.time - self._takeoff - progress.elapsed) * ends / ends[-1:]
+        since = 0.0
         for moment in moments.tolist():
+            since = moment - progress.elapsed
             pilot.begin(moment)
             if progress.round < request.round:
                 batteries.book(self._takeoff + moment, pilot.follow(belief), belief)
+        return since
 
-    def _located(self, request: Request) -> Floats:
+    def _located(self, request: Request, since_command: float) -> Floats:
         """Each UAV's latest fix, carried on along its course. A UAV without one is where its commands have led it."""
         places, command = self._pilot.planner.progress.here.copy(), self._pilot.last
         for uav, fix in self._estimator.fixes.items():
-            is_fresh = fix.time >= request.time - FRESH
-            if self.last is None or command is None or command.round > self.last.command.round:
-                still_s = math.inf if command is None else 0 if command.round_s else self.mission.round_s[command.round]
-                if is_fresh or fix.time > request.time - still_s:
-                    places[uav] = fix.position
+            assert fix.position
+            age = max(request.time - fix.time, 0)
+            if command is None:
+                places[uav] = fix.position
                 continue
-            course, since = command.course(uav), fix.time - self.last.began_s
-            # Slow reports show a UAV that serves in flight only on its way.
-            if since > 0 and (is_fresh or since >= course.duration or command.round_s):
-                places[uav] = course.at(request.time - self.last.began_s) - course.at(since) + np.array(fix.position)
+            course, since = command.course(uav), since_command - age
+            # A UAV that hovers reaches its waypoint whatever befell it on the way there.
+            if since > 0 and (age <= FRESH or since >= course.duration or command.round_s):
+                places[uav] = course.at(since_command) - course.at(since) + fix.position
+                places[uav, 2] = max(places[uav, 2], min(fix.position[2], 0))
         return places
 
     def _unknown(self, request: Request, online: Flags, is_cold: bool) -> Iterator[str]:
@@ -184,8 +187,8 @@ class Twin:
         if is_cold:
             yield (
                 f"the twin began at round {request.round + 1} without a state. It trusts the gauges, but cannot know "
-                "when the mission began, the power used so far, or any battery that has not reported, and takes "
-                "those from the first plan. The mission may be later than it seems; --state keeps all this"
+                "when the mission began, the power used so far, or a battery or a position that is not reported, "
+                "and takes those from the first plan. The mission may be later than it seems; --state keeps all this"
             )
 
     def _upkeep(self, request: Request, belief: State) -> Iterator[Alert]:
@@ -199,7 +202,7 @@ class Twin:
         yield from self._maintenance.growth(number, request.time, "power", self._estimator.power)
         outlook, serving = self._pilot.planner.outlook, self._pilot.planner.progress.serving
         if outlook and serving.any() and np.isfinite(belief.battery).any():
-            drawn = (outlook.drawn + np.outer(outlook.seconds, belief.leak))[request.round - outlook.round :]
+            drawn = outlook.drawn(request.round, belief.leak)
             yield from self._maintenance.batteries(
                 number, belief.battery, drawn * np.append(belief.online[:count], serving)
             )

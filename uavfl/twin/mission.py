@@ -10,6 +10,7 @@ import numpy as np
 from ..algebra.axes import Axes
 from ..algebra.expression import Parameter, Unknown
 from ..api.solving import raise_if_unsolved, solve_any_status
+from ..model.assignments import with_assignment
 from ..model.counts import Counts, counts_at, slot_of_each_round, with_counts
 from ..model.formulation import formulate
 from ..model.plan import Plan
@@ -23,7 +24,7 @@ from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
 from ..util.objective import ENERGY
 from .courses import Craft
-from .remainder import Progress, remainder, reserve_of
+from .remainder import Progress, remainder, reserve_of, starting_at
 from .state import Margins, State
 from .subsets import Subset
 
@@ -116,7 +117,8 @@ class Mission:
         progress = Progress(scenario, _crafts(scenario, plan), slot_of, plan)
         _, whole = remainder(progress, State.nominal(scenario), Margins.even(scenario), scenario.deadline)
         if scenario.uav.start is None:  # The UAV is already at its first waypoint, wherever the plan puts that.
-            whole = replace(whole, uav=replace(whole.uav, start=None))
+            whole = replace(whole, uav=starting_at(whole.uav, None))
+        whole = with_assignment(whole, plan.served_by)
         check_solvable([whole], backend, None)
         result = raise_if_unsolved(solve_any_status(whole, backend, plan))
         assert result.plan and result.outcome and result.objective
@@ -130,7 +132,7 @@ class Mission:
 
 
 def _crafts(scenario: Scenario, plan: Plan) -> tuple[Craft, ...]:
-    return tuple(map(Craft, [scenario], plan.uav_m[0].reshape(-1, 3)))
+    return tuple(map(Craft, scenario.each_uav, plan.uav_m[0].reshape(-1, 3)))
 
 
 def _round_by_round(scenario: Scenario, plan: Plan, slot_of: Indices) -> tuple[Scenario, Plan]:
@@ -149,12 +151,13 @@ def _round_by_round(scenario: Scenario, plan: Plan, slot_of: Indices) -> tuple[S
         fine = replace(fine, uav=replace(fine.uav, max_step=step))
     else:
         fine = replace(fine, uav=replace(fine.uav, path=path, max_step=None))
-    return fine, replace(subset.of(plan), uav_m=path)
+    if schedule := fine.schedule:
+        fine = replace(fine, schedule=replace(schedule, min_slots=schedule.min_slots * (rounds // uav.slots)))
+    served_by = None if plan.served_by is None else plan.served_by[slot_of]
+    return fine, replace(subset.of(plan), uav_m=path, served_by=served_by)
 
 
 def _refuse_unflyable_model(scenario: Scenario) -> None:
-    if scenario.has_assignment:
-        raise BadInput("the twin flies one UAV that serves every device")
     problem = formulate(structure_of(scenario))
     if problem.objective_kind != ENERGY:
         raise BadInput(f"the twin compares energies, so it cannot minimise {problem.objective_kind.name}")

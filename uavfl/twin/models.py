@@ -28,6 +28,11 @@ class Deviating(Model):
     def _own(self, name: str, over: Axes = Axes.NONE) -> Expression:
         return self.given(f"{CUSTOM}.{_PREFIX}{name}", over)
 
+    def _its(self, name: str, over: Axes = Axes.NONE) -> Expression:
+        """The same for a number that each UAV has."""
+        self.own(name)  # It stops the model of a whole fleet, so that each UAV builds the part itself.
+        return self._own(f"{name}_{max(self.number - 1, 0)}", over)
+
     @part
     def gain(self) -> Expression:
         return super().gain * self._own("gain", DEVICE)
@@ -52,24 +57,28 @@ class Remaining(Deviating):
     def rounds_per_slot(self) -> Expression:
         return self._own("rounds", SLOT)
 
-    def _way_back(self) -> Expression:
-        """Without an end, the flight home is no part of the plan, but the battery must hold it."""
-        last = [self.at_last_slot(coordinate) for coordinate in (self.uav_x, self.uav_y, self.uav_z)]
-        home = [self._own(f"home_{axis}") for axis in "xyz"]
-        return self._own("per_metre") * squared_distance((*last, 1), (*home, 0)) ** 0.5
+    def _battery_used(self, ratio: Expression) -> Expression:
+        """By one UAV. Without an end, the flight home is no part of the plan, but the battery must hold it."""
+        if not self.structure.end:
+            last = [self.at_last_slot(coordinate) for coordinate in (self.uav_x, self.uav_y, self.uav_z)]
+            home = [self._its(f"home_{axis}") for axis in "xyz"]
+            back = self._own("per_metre") * squared_distance((*last, 1), (*home, 0)) ** 0.5
+            ratio = ratio + back / self.given("uav.battery")
+        return ratio / self._its("charge")
 
     def limits(self) -> Iterator[Limit]:
+        uavs = iter(self.uavs)
         for limit in super().limits():
             if limit.key == "devices.mean_power":
-                mean = (self._own("unflown", SLOT) * self.power).sum(SLOT) / SLOTS
+                mean = self.if_served(self._own("unflown", SLOT) * self.power).sum(SLOT) / SLOTS
                 limit = Limit(limit.key, mean / self.given(limit.key))
-            elif limit.key == "uav.battery" and not self.structure.end:
-                limit = Limit(limit.key, limit.ratio + self._way_back() / self.given(limit.key))
+            elif limit.key == "uav.battery" and (uav := next(uavs, None)):
+                limit = Limit(limit.key, uav._battery_used(limit.ratio))
             yield limit
 
 
 class Held(Remaining):
-    """A UAV that hovers keeps the times of its legs. As variables, those of no length would double a solver's steps."""
+    """UAVs that hover keep the times of their legs. As variables, those of no length would double a solver's steps."""
 
     @part
     def leg_time(self) -> Expression:
@@ -77,7 +86,7 @@ class Held(Remaining):
 
     @part
     def leg_flown(self) -> Expression:
-        return self._own("flown", LEG)
+        return self._its("flown", LEG)
 
     def _propulsion_limits(self) -> Iterator[Limit]:
         return iter(())

@@ -35,4 +35,6 @@ def updated(mission: Mission, command: Command, since: float, trained: Floats, a
     seconds = command.due_s[on] - since
     is_training = (trained[on] > 0) & (left > 0) & (seconds > 0)
     cpu = np.where(is_training, left / np.maximum(seconds, 1e-9) / slowest[on], settings.cpu_hz)
-    return guarded(mission.scenario, mission.crafts, replace(command, settings=replace(settings, cpu_hz=cpu)))
+    return replace(
+        command, settings=guarded(mission, replace(command, settings=replace(settings, cpu_hz=cpu))).settings
+    )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra.batch import Batch
+from ..model.assignments import with_assignment
 from ..model.formulation import formulate
 from ..model.parameters import ScenarioBatch
 from ..model.plans import unpinned
@@ -19,6 +20,7 @@ from ..util.arrays import Flags, Floats, Indices
 from ..util.errors import BadInput
 from .courses import Course
 from .models import NOTHING, Deviating, modelled
+from .remainder import starting_at
 from .state import Command, State
 from .subsets import Subset
 
@@ -82,11 +84,12 @@ def _outcome(
     asked, settings, count = command.active, command.settings, scenario.devices.count
     assert settings
     present = np.where(present_in(command, state)[asked], 1.0, NOTHING)
-    one = Subset(scenario, command.slot, asked).scenario()
-    uav = replace(one.uav, start=None, end=None, battery=None, serve=one.uav.serve and "hovering")
-    for leg in legs:
-        x, y, height = leg.points[0].tolist()
-        uav = replace(uav, start=(x, y), start_height=height)
+    serving = np.array([order.serves for order in command.orders])
+    everyone = replace(Subset(scenario, command.slot, asked).scenario(), schedule=None, no_fly=())
+    subset = Subset(everyone, 0, np.ones(len(present), bool), serving)
+    one = everyone if serving.all() else subset.scenario()
+    uav = replace(one.uav, end=None, ends=(), battery=None, separation=0.0, serve=one.uav.serve and "hovering")
+    uav = starting_at(uav, np.array([leg.points[0] for leg in legs])[serving] if legs else None)
     devices = replace(one.devices, position=state.position[asked], cycles=one.devices.cycles * present)
     numbers: dict[str, Floats | float] = {
         "gain": state.gain[asked],
@@ -94,7 +97,8 @@ def _outcome(
         "upload": present**2,
         "download": present,
     }
-    data, batch = unpinned(modelled(replace(one, uav=uav, devices=devices, no_fly=()), Deviating, numbers))
+    one = with_assignment(one, subset.renumbered(command.served_by[None, asked]) if uav.count > 1 else None)
+    data, batch = unpinned(modelled(replace(one, uav=uav, devices=devices), Deviating, numbers))
     downlink = settings.downlink_power_w
     actual = replace(
         settings,
@@ -102,8 +106,9 @@ def _outcome(
         cpu_hz=settings.cpu_hz * state.cpu[asked],
         power_w=settings.power_w * state.power[:count][asked] * present,
         downlink_power_w=None if downlink is None else downlink * state.power[count:],
-        leg_s=np.array([max(leg.duration for leg in legs)]) if legs else None,
     )
+    leg_s = np.array([max(leg.duration for leg, serves in zip(legs, serving, strict=True) if serves)]) if legs else None
+    actual = replace(actual if serving.all() else subset.of(actual), leg_s=leg_s)
     with numerics():
         [(_, _, outcome)] = plans_and_outcomes(data, batch, start_at(actual, data, batch))
     return outcome
@@ -112,7 +117,7 @@ def _outcome(
 def model_gains(scenario: Scenario, slot: int, uav: Floats, devices: Floats) -> Floats:
     """The gains (moments, devices) for the UAV's positions (moments, 3) and the devices' (moments, devices, 3)."""
     one = Subset(scenario, slot, np.ones(scenario.devices.count, bool)).scenario()
-    one = replace(one, uav=replace(one.uav, path=uav[:1]))
+    one = replace(one, uav=replace(one.uav, path=uav[:1]), schedule=None)
     problem = formulate(structure_of(one))
     gain = problem.named.get("gain")
     if gain is None or gain.varies:

@@ -36,13 +36,9 @@ class State:
     @classmethod
     def nominal(cls, scenario: Scenario) -> State:
         devices, uav = scenario.devices, scenario.uav
-        battery = np.append(devices.battery, [uav.battery or np.inf] * UAVS(scenario))
+        battery = np.append(devices.battery, [uav.battery or np.inf] * uav.count)
         each, sources = np.ones(devices.count), np.ones(len(battery))
         return cls(each, sources, each, devices.position, sources > 0, battery, 0 * sources)
-
-
-def UAVS(scenario: Scenario) -> int:
-    return 1
 
 
 class Margins(NamedTuple):
@@ -60,7 +56,7 @@ class Margins(NamedTuple):
     def even(cls, scenario: Scenario, margin: float = 0) -> Margins:
         """Every round may take longer than planned by the fraction `margin`."""
         stretch = np.full(scenario.devices.count, np.log1p(margin))
-        none = np.zeros(len(stretch) + UAVS(scenario))
+        none = np.zeros(len(stretch) + scenario.uav.count)
         return cls(stretch, stretch, stretch, none, none)
 
     def scaled(self, share: float) -> Margins:

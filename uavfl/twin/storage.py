@@ -10,10 +10,11 @@ import numpy as np
 
 from ..util.errors import BadInput
 from ..util.output import replacing
+from ..util.version import VERSION
 from .mission import Mission
 
-FORMAT = "uavfl twin state 1"
-"""The number must rise whenever an attribute of a stored class changes."""
+FORMAT = f"uavfl {VERSION} twin state"
+"""A state serves for one mission, so the stored classes are free to change between versions."""
 
 
 class Storage:
