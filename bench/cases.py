@@ -1,6 +1,9 @@
 """The benchmarks' scenarios, in a form that both uavfl and the peer read."""
 
+import os
 import re
+import statistics
+import time
 from importlib import resources
 
 import numpy as np
@@ -48,6 +51,23 @@ def layouts(name, count, seed):
 def both(path):
     """The scenario for uavfl, and for the peer."""
     return uavfl.load(path), read_scenario(path)
+
+
+def cpu_seconds():
+    """Of this process, and of the children that it has waited for."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def race(rounds, *works):
+    """Run the works in turns. Gives the median CPU seconds of each, and their last answers."""
+    seconds, answers = [[] for _ in works], [None] * len(works)
+    for _ in range(rounds):
+        for i, work in enumerate(works):
+            began = cpu_seconds()
+            answers[i] = work()
+            seconds[i].append(cpu_seconds() - began)
+    return list(map(statistics.median, seconds)), answers
 
 
 def duration(seconds):

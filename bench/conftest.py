@@ -6,49 +6,37 @@ os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import platform
 import re
-import statistics
 import sys
-import time
 from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[1] / "docs" / "how-to" / "choosing-a-backend.md"
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "how-to" / "choosing-a-backend.md"
 TABLES = defaultdict(list)
+HEADLINE = ("Work", "uavfl", "Times faster")
+FEATURED = (
+    "300 layouts of `dang-shin`",
+    "300 layouts of `farm`",
+    "100 devices, 20 slots",
+    "A loop over `farm`, each from the last plan",
+    "The mission `orchard`",
+)
+"""The columns and the rows that the README repeats."""
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(ROOT / "tests"))
 
 
 def pytest_addoption(parser):
-    parser.addoption(
-        "--write-docs", action="store_true", help="Put the figures into docs/how-to/choosing-a-backend.md."
-    )
+    parser.addoption("--write-docs", action="store_true", help="Put the figures into the manual and the README.")
 
 
 @pytest.fixture
 def report():
     """report(table, heading=cell, ...) adds a row. Underscores in a heading become spaces."""
     return lambda table, **cells: TABLES[table].append({key.replace("_", " "): cell for key, cell in cells.items()})
-
-
-@pytest.fixture
-def race(benchmark):
-    """Time ours and a rival in turns. Gives the median seconds of each, and their last answers."""
-
-    def run(ours, rival, rounds):
-        seconds, answers = [], []
-
-        def rivals_turn():
-            began = time.perf_counter()
-            answers.append(rival())
-            seconds.append(time.perf_counter() - began)
-
-        answer = benchmark.pedantic(ours, setup=rivals_turn, rounds=rounds)
-        return benchmark.stats["median"], statistics.median(seconds), answer, answers[-1]
-
-    return run
 
 
 def _markdown(rows):
@@ -70,7 +58,13 @@ def pytest_terminal_summary(terminalreporter, config):
     for block in blocks.values():
         terminalreporter.write(f"\n{block}\n")
     if config.getoption("--write-docs"):
-        text = PAGE.read_text(encoding="utf-8")
-        for name, block in (blocks | {"machine": _machine()}).items():
-            text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{block}\n\g<2>", text)
-        PAGE.write_text(text, encoding="utf-8")
+        headline = [{key: row[key] for key in HEADLINE} for row in TABLES["peer"] if row["Work"] in FEATURED]
+        _write(PAGE, blocks | {"machine": _machine()})
+        _write(ROOT / "README.md", {"speed": _markdown(headline)} if headline else {})
+
+
+def _write(page, blocks):
+    text = page.read_text(encoding="utf-8")
+    for name, block in blocks.items():
+        text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{block}\n\g<2>", text)
+    page.write_text(text, encoding="utf-8")

@@ -3,8 +3,9 @@
     python peer.py SCENARIO.toml      (needs numpy and casadi)
 
 Log variables, received SNR in place of power, exact sparse Hessians, one start. Device positions are
-parameters, so a Monte Carlo study builds it once. It covers what the benchmarks use: a free eta, a total
-deadline, and no power floor, mean-power cap, battery or fixed value.
+parameters, so a Monte Carlo study builds it once, and each solve after the first starts warm from the one before.
+It covers what the benchmarks use: a free eta, a total deadline, and no power floor, mean-power cap, battery or
+fixed value.
 """
 
 import sys
@@ -16,6 +17,10 @@ import numpy as np
 from peer_reader import read_scenario
 
 IPOPT = {"print_level": 0, "sb": "yes", "tol": 1e-7, "max_iter": 500}
+IPOPT |= {"min_refinement_steps": 0, "fast_step_computation": "yes", "mumps_scaling": 0, "mumps_permuting_scaling": 0}
+WARM = {"warm_start_init_point": "yes", "mu_init": 1e-4, "mu_strategy": "adaptive", "mumps_mem_percent": 50}
+WARM |= {"warm_start_bound_push": 1e-6, "warm_start_mult_bound_push": 1e-6}
+DERIVATIVES = {"grad_f": "grad_f", "jac_g": "jac_g", "hess_lag": "hess_l"}
 
 
 def build(c):
@@ -78,12 +83,19 @@ def build(c):
         route = [ca.DM(c["start"]), *route, ca.DM(c["end"])]
         limits += [ca.sumsqr(a - b) / c["max_step"] ** 2 - 1 for a, b in pairwise(route)]
     problem = {"x": ca.vertcat(*unknowns), "p": ca.vec(at), "f": energy, "g": ca.vertcat(*limits)}
-    solver = ca.nlpsol("peer", "ipopt", problem, {"print_time": 0, "show_eval_warnings": False, "ipopt": IPOPT})
-    fixed = {"x0": ca.DM(start), "lbx": ca.DM(lows), "ubx": ca.DM(highs), "ubg": 0}
+    common = {"print_time": 0, "show_eval_warnings": False, "calc_lam_p": False}
+    cold = ca.nlpsol("cold", "ipopt", problem, common | {"ipopt": IPOPT})
+    common |= {name: cold.get_function(f"nlp_{its}") for name, its in DERIVATIVES.items()}
+    warm = ca.nlpsol("warm", "ipopt", problem, common | {"ipopt": IPOPT | WARM})
+    fixed, last = {"x0": ca.DM(start), "lbx": ca.DM(lows), "ubx": ca.DM(highs), "ubg": 0}, {}
 
     def solve(positions):
-        answer = solver(p=np.ravel(positions, order="F"), **fixed)
-        return float(answer["f"]) if solver.stats()["success"] else float("nan")
+        for solver, first in [(warm, last), (cold, {})][not last :]:
+            answer = solver(p=np.ravel(positions, order="F"), **(fixed | first))
+            if solver.stats()["success"]:
+                last.update(x0=answer["x"], lam_x0=answer["lam_x"], lam_g0=answer["lam_g"])
+                return float(answer["f"])
+        return float("nan")
 
     return solve
 

@@ -1,13 +1,16 @@
-"""The peer's own scenario reader. It uses the standard library alone, so the peer pays for none of our imports."""
+"""The peers' own scenario reader. It uses the standard library alone, so they pay for none of our imports."""
 
 import csv
+import math
 import tomllib
 from pathlib import Path
 
 SCALE = {
     "m": 1, "km": 1e3, "s": 1, "min": 60, "h": 3600, "W": 1, "mW": 1e-3, "J": 1,
     "Hz": 1, "kHz": 1e3, "MHz": 1e6, "GHz": 1e9, "bit": 1, "kbit": 1e3, "Mbit": 1e6, "kB": 8e3, "MB": 8e6,
+    "mJ": 1e-3, "kJ": 1e3, "Wh": 3600, "m/s": 1, "N": 1,
 }  # fmt: skip
+SIGHT = {"suburban": (4.88, 0.43, 0.1, 21), "urban": (9.61, 0.16, 1, 20)}
 
 
 def si(text):
@@ -39,6 +42,24 @@ def read_devices(table, folder):
     return devices
 
 
+def fading_margin(outage, factor):
+    """The gain that a Rician link of mean 1 falls below with this probability."""
+
+    def below(gain):
+        x, total, poisson, term, tail = (1 + factor) * gain, 0.0, math.exp(-factor), 1.0, 0.0
+        for j in range(int(factor + 12 * factor**0.5) + 40):
+            tail += term
+            total += poisson * (1 - math.exp(-x) * tail)
+            poisson, term = poisson * factor / (j + 1), term * x / (j + 1)
+        return total
+
+    low, high = 0.0, 2.0
+    for _ in range(80):
+        middle = (low + high) / 2
+        low, high = (middle, high) if below(middle) < outage else (low, middle)
+    return low
+
+
 def read_scenario(path):
     raw = tomllib.loads(Path(path).read_text())
     uav, radio, learning = raw["uav"], raw["radio"], raw["learning"]
@@ -53,6 +74,12 @@ def read_scenario(path):
     def optional(table, key):
         return si(table[key]) if key in table else None
 
+    round_factor = learning.get("round_factor", 1)
+    if "accuracy" in learning:
+        round_factor = 2 * (learning["smoothness"] / learning["convexity"]) ** 2 / learning["step"]
+        round_factor *= math.log(1 / learning["accuracy"])
+    broadcast = radio.get("downlink") == "broadcast"
+    downlink_band = band if broadcast else band / len(devices)
     uplink_band = band / len(devices) if radio["access"] == "fdma" else band
     return {
         "at": [(d["x"], d["y"], d.get("z", 0.0)) for d in devices],
@@ -78,16 +105,33 @@ def read_scenario(path):
         "exponent": radio.get("path_loss_exponent", 2),
         "up_band": uplink_band,
         "up_noise": noise_in(uplink_band),
-        "down_band": band / len(devices),
-        "down_noise": noise_in(band / len(devices)),
+        "down_band": downlink_band,
+        "down_noise": noise_in(downlink_band),
         "upload": si(learning["upload"]),
         "download": optional(learning, "download"),
         "local_factor": learning.get("local_factor"),
-        "round_factor": learning.get("round_factor", 1),
+        "round_factor": round_factor,
         "eta": learning.get("eta"),
         "rounds": learning.get("rounds"),
         "local_iterations": learning.get("local_iterations"),
         "total_deadline": optional(raw.get("deadline", {}), "total"),
         "round_deadline": optional(raw.get("deadline", {}), "round"),
         "time_weight": optional(raw.get("objective", {}), "time_weight") or 0.0,
+        "uav_weight": raw.get("objective", {}).get("uav_weight", 1),
+        "circuit_power": [d.get("circuit_power", 0.0) for d in devices],
+        "no_fly": [([si(v) for v in zone["centre"]], si(zone["radius"])) for zone in raw.get("no_fly", [])],
+        "max_speed": optional(uav, "max_speed"),
+        "loiter": optional(uav, "loiter_radius") or 0.0,
+        "hovering": ("max_speed" in uav or "propulsion" in raw) and uav.get("serve", "hovering") == "hovering",
+        "uav_battery": optional(uav, "battery"),
+        "craft": {k: si(v) for k, v in raw["propulsion"].items() if k != "model"} if "propulsion" in raw else None,
+        "sight": SIGHT[radio["environment"]] if "environment" in radio else None,
+        "margin": fading_margin(radio["outage"], si(radio.get("rician_factor", 0))) if "fading" in radio else 1.0,
+        "band": band,
+        "density": noise_in(1),
+        "free_shares": radio.get("shares") == "free",
+        "broadcast": broadcast,
+        "whole": learning.get("whole", False),
+        "overhead_energy": optional(learning, "overhead_energy") or 0.0,
+        "overhead_time": optional(learning, "overhead_time") or 0.0,
     }

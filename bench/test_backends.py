@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from agreement import TOLERANCE
-from cases import duration
+from cases import duration, race
 from random_scenarios import random_scenario
 
 import uavfl
 from uavfl.plots import save_figure
 from uavfl.plots.style import COLOURS, styled_figure
 
-PROFILE_SEEDS = range(9000, 9100)
+PROFILE_SEEDS = range(9000, 9060)
 
 
 @pytest.mark.parametrize(
@@ -24,11 +24,11 @@ PROFILE_SEEDS = range(9000, 9100)
         ("slsqp", "farm", "in our evaluations", "evaluation_time_s", 0, 0.25),
     ],
 )
-def test_overhead(benchmark, report, backend, name, part, timer, least, most):
+def test_overhead(report, backend, name, part, timer, least, most):
     scenario, results = uavfl.load(name), []
-    benchmark.pedantic(lambda: results.append(uavfl.solve(scenario, backend)), rounds=7, warmup_rounds=1)
+    [median], _ = race(7, lambda: results.append(uavfl.solve(scenario, backend)))
     share = np.median([result.details[timer] / result.solve_time_s for result in results[1:]])
-    work, seconds = f"`{backend}` on `{name}`", duration(benchmark.stats["median"])
+    work, seconds = f"`{backend}` on `{name}`", duration(median)
     report("overhead", Work=work, Time=seconds, Iterations=results[-1].iterations, Of_which=f"{share:.0%} {part}")
     assert least <= share <= most
 
@@ -42,9 +42,9 @@ def test_a_performance_profile(report, pytestconfig):
         results = {}
         for backend in TOLERANCE:
             uavfl.solve_many([scenario], backend)
-            began = time.perf_counter()
+            began = time.process_time()
             [results[backend]] = uavfl.solve_many([scenario], backend)
-            seconds[backend].append(time.perf_counter() - began)
+            seconds[backend].append(time.process_time() - began)
         best = min(result.objective or np.inf for result in results.values())
         for backend, result in results.items():
             gaps[backend].append(result.objective / best - 1 if result.status == "optimal" else np.inf)

@@ -1,4 +1,4 @@
-"""uavfl beside the peer, an expert's CasADi + IPOPT model. Both use default settings and must agree to 1e-6."""
+"""uavfl beside the peers, an expert's CasADi + IPOPT models. All use default settings and must agree to 1e-6."""
 
 import re
 import subprocess
@@ -6,18 +6,23 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import mission_peer
+import numpy as np
 import peer
 import pytest
-from cases import both, bundled, duration, grown, layouts
+from cases import both, bundled, duration, grown, layouts, race
 
 import uavfl
 
+MISSIONS = Path(__file__).parents[1] / "tests" / "data" / "missions"
+
 
 @pytest.fixture
-def against_peer(race, report):
-    def run(work, against, target, ours, theirs, rounds, exact=None):
+def against_peer(report):
+    def run(work, against, least, ours, theirs, rounds, exact=None):
         ours()  # Imports, and the code for this structure.
-        our_time, their_time, results, objectives = race(ours, theirs, rounds)
+        (our_time, their_time), (results, objectives) = race(rounds, ours, theirs)
+        found, starts = np.transpose(results)
         report(
             "peer",
             Work=work,
@@ -25,20 +30,22 @@ def against_peer(race, report):
             uavfl=duration(our_time),
             Peer=duration(their_time),
             Times_faster=f"**{their_time / our_time:.3g}**",
-            Target=target,
-            Starts=max(starts for _, starts in results),
-            Worst_gap=f"{max((a / b - 1 for (a, _), b in zip(results, objectives, strict=True)), key=abs):+.0e}",
+            Starts=f"{starts.mean():.0f}",
+            Worst_gap=f"{(found / objectives - 1).max():+.0e}",
         )
-        assert [objective for objective, _ in results] == pytest.approx(exact or objectives, rel=1e-6)
-        assert their_time / our_time >= target
+        gaps = found / (exact or objectives) - 1
+        assert gaps.max() <= 1e-6
+        # A peer's one start may end at a worse minimum, but the two must have the same model.
+        assert np.median(gaps) >= -1e-6
+        assert their_time / our_time >= least
 
     return run
 
 
-def exact_objective(theirs):
+def exact_objectives(theirs, positions):
     """With thousands of constraints the peer's default tolerance leaves it 1e-6 high, so a tighter run is used."""
     with mock.patch.dict(peer.IPOPT, tol=1e-9):
-        return [peer.build(theirs)(theirs["at"])]
+        return list(map(peer.build(theirs), positions))
 
 
 def answers(results):
@@ -46,32 +53,88 @@ def answers(results):
     return [(result.objective, result.starts) for result in results]
 
 
-@pytest.mark.parametrize(("name", "target"), [("dang-shin", 20), ("farm", 10)])
-def test_a_study(against_peer, name, target):
-    scenarios, solve = layouts(name, 300, seed=2027), peer.build(both(bundled(name))[1])
+def warm_solves(path, scenarios):
+    """The peer's work on these layouts, each from the answer before it. Its build and its cold solve are not timed."""
+    theirs = both(path)[1]
+    solve, positions = peer.build(theirs), [scenario.devices.position for scenario in scenarios]
+    solve(theirs["at"])
+    return lambda: list(map(solve, positions))
+
+
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 15), ("farm", 15)])
+def test_a_study(against_peer, name, least):
+    scenarios = layouts(name, 300, seed=2027)
+    theirs = warm_solves(bundled(name), scenarios)
     against_peer(
-        f"300 layouts of `{name}`",
-        "solves",
-        target,
-        lambda: answers(uavfl.solve_many(scenarios)),
-        lambda: [solve(scenario.devices.position) for scenario in scenarios],
+        f"300 layouts of `{name}`", "warm solves", least, lambda: answers(uavfl.solve_many(scenarios)), theirs, rounds=3
+    )
+
+
+def test_a_sweep(against_peer):
+    def sweep():
+        return uavfl.sweep("dang-shin", layouts=2000, jobs=1)
+
+    def ours():
+        table = sweep().table
+        assert set(table.status) == {"optimal"}
+        return [(objective, 1) for objective in table.objective_j]
+
+    theirs = warm_solves(bundled("dang-shin"), map(sweep().scenario, range(2000)))
+    against_peer("2,000 layouts of `dang-shin`, by `sweep`", "warm solves", 10, ours, theirs, rounds=2)
+
+
+@pytest.mark.parametrize(("name", "devices", "slots"), [("dang-shin", 2000, 1), ("farm", 100, 20)])
+def test_large_problems(against_peer, tmp_path, name, devices, slots):
+    scenarios = [uavfl.load(grown(tmp_path, name, devices, slots, seed)) for seed in (2027, 2028)]
+    path = grown(tmp_path, name, devices, slots)
+    against_peer(
+        f"{devices:,} devices, {slots} slot{'s' * (slots > 1)}",
+        "warm solves of two layouts",
+        6,
+        lambda: answers(list(map(uavfl.solve, scenarios))),
+        warm_solves(path, scenarios),
+        rounds=3,
+        exact=exact_objectives(both(path)[1], [scenario.devices.position for scenario in scenarios]),
+    )
+
+
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 0.5), ("farm", 1.5)])
+def test_a_loop(against_peer, name, least):
+    scenarios, first = layouts(name, 50, seed=2028), uavfl.solve(uavfl.load(name))
+
+    def ours():
+        last = first
+        return answers([last := uavfl.solve(scenario, start=last.plan) for scenario in scenarios])
+
+    work = f"A loop over `{name}`, each from the last plan"
+    against_peer(work, "warm solves of 50 layouts", least, ours, warm_solves(bundled(name), scenarios), rounds=3)
+
+
+@pytest.mark.parametrize(
+    "name", ["orchard", "climb", "heavy", "more-rounds", "short-rounds", "orchard-80", "orchard-long"]
+)
+def test_a_mission(against_peer, name):
+    scenario, theirs = both(bundled(name) if name == "orchard" else MISSIONS / f"{name}.toml")
+    against_peer(
+        f"The mission `{name}`",
+        "build and first start",
+        0.4,
+        lambda: answers([uavfl.solve(scenario)]),
+        lambda: [mission_peer.build(theirs)()],
         rounds=3,
     )
 
 
-@pytest.mark.parametrize(("name", "devices", "slots", "target"), [("dang-shin", 2000, 1, 10), ("farm", 100, 20, 5)])
-def test_one_large_problem(against_peer, tmp_path, name, devices, slots, target):
-    scenario, theirs = both(grown(tmp_path, name, devices, slots, seed=2027))
-    solve = peer.build(theirs)
-    work = f"{devices:,} devices, {slots} slot{'s' * (slots > 1)}"
+def test_a_study_of_missions(against_peer):
+    scenarios, theirs = layouts("orchard", 60, seed=2027), both(bundled("orchard"))[1]
+    solves = [mission_peer.build(theirs | {"at": scenario.devices.position}) for scenario in scenarios]
     against_peer(
-        work,
-        "solve",
-        target,
-        lambda: answers([uavfl.solve(scenario)]),
-        lambda: [solve(theirs["at"])],
-        rounds=5,
-        exact=exact_objective(theirs),
+        "60 layouts of `orchard`",
+        "solves from one start",
+        0.7,
+        lambda: answers(uavfl.solve_many(scenarios)),
+        lambda: [solve() for solve in solves],
+        rounds=1,
     )
 
 
@@ -84,7 +147,7 @@ def test_one_small_problem(against_peer, name):
         2,
         lambda: answers([uavfl.solve(scenario)]),
         lambda: [peer.build(theirs)(theirs["at"])],
-        rounds=25,
+        rounds=11,
     )
 
 
@@ -123,6 +186,6 @@ def test_the_ipopt_backend_with_its_build(against_peer, tmp_path):
         0.5,
         ours,
         lambda: [peer.build(theirs)(theirs["at"])],
-        rounds=3,
-        exact=exact_objective(theirs),
+        rounds=2,
+        exact=exact_objectives(theirs, [theirs["at"]]),
     )

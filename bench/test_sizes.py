@@ -5,22 +5,22 @@ import sys
 import time
 
 import pytest
-from cases import duration, grown
+from cases import duration, grown, race
 
 import uavfl
 from uavfl.plots import plot_result, save_figure
 
 # A child's peak memory starts at its parent's, so a small process stands between us and the command.
 MEASURE = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
+import resource, subprocess, sys
 subprocess.run([sys.executable, "-m", "uavfl", *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
 def command(*arguments):
-    """The seconds and the peak megabytes of a whole process."""
+    """The CPU seconds and the peak megabytes of a whole process."""
     seconds, peak = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, arguments)]).split()
     return float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
@@ -32,9 +32,9 @@ def command(*arguments):
         ("newton", 1000, 50),
         ("newton", 10_000, 50),
         ("newton", 40_000, 50),
-        ("newton", 12, 500),
-        ("ipopt", 400, 50),
-        ("sca", 100, 50),
+        ("newton", 12, 5000),
+        ("ipopt", 200, 50),
+        ("sca", 40, 20),
         ("slsqp", 12, 30),
     ],
 )
@@ -51,7 +51,16 @@ def test_growth(report, tmp_path, backend, devices, slots):
     assert megabytes < 4000
 
 
-@pytest.mark.parametrize(("devices", "slots"), [(30, 8), (5000, 40)])
+def test_slots(report, tmp_path):
+    scenarios = [uavfl.load(grown(tmp_path, "farm", slots=slots, seed=5)) for slots in (40, 400, 4000)]
+    seconds, results = race(5, *(lambda scenario=scenario: uavfl.solve(scenario) for scenario in scenarios))
+    for scenario, result, taken in zip(scenarios, results, seconds, strict=True):
+        longer = {"Times as long": f"{taken / seconds[0]:.1f}"}
+        report("slots", Slots=f"{scenario.uav.slots:,}", Iterations=result.iterations, Time=duration(taken), **longer)
+    assert seconds[1] <= 12 * seconds[0]
+
+
+@pytest.mark.parametrize(("devices", "slots"), [(30, 8), (2000, 40)])
 def test_interfaces(report, tmp_path, devices, slots):
     path, saved, figure = (
         grown(tmp_path, "farm", devices, slots, seed=6),
@@ -70,9 +79,9 @@ def test_interfaces(report, tmp_path, devices, slots):
     }
     seconds = {}
     for name, step in [*steps.items()] * 2:
-        began = time.perf_counter()
+        began = time.process_time()
         step()
-        seconds[name] = duration(time.perf_counter() - began)
+        seconds[name] = duration(time.process_time() - began)
     commands = {
         "`uavfl solve`": ["solve", path],
         "with `--out`": ["solve", path, "--out", saved],

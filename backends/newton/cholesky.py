@@ -20,6 +20,7 @@ SciPy's LAPACK has no stacks, and importing it would take longer than most whole
 
 LARGEST_INVERSE = 24
 """LAPACK's inverse does not know that a matrix is triangular, so larger ones are inverted by halves."""
+MANY_MATRICES = 50
 
 
 class Factors(NamedTuple):
@@ -87,8 +88,10 @@ def scaled_spectrum(matrices: Floats) -> tuple[Floats, Floats]:
 
 
 def _inverse_of_lower(lower: Floats) -> Floats:
-    half = lower.shape[-1] // 2
-    if lower.shape[-1] <= LARGEST_INVERSE:
+    size, half = lower.shape[-1], lower.shape[-1] // 2
+    if 0 < size <= LARGEST_INVERSE and lower.size > MANY_MATRICES * size**2:
+        return _by_rows(lower)
+    if size <= LARGEST_INVERSE:
         # The transpose needs no row exchanges.
         return np.asarray(lapack.inv(lower.mT).mT)
     inverse = np.zeros(lower.shape)
@@ -96,3 +99,13 @@ def _inverse_of_lower(lower: Floats) -> Floats:
     second = inverse[..., half:, half:] = _inverse_of_lower(lower[..., half:, half:])
     np.matmul(second, -(lower[..., half:, :half] @ first), out=inverse[..., half:, :half])
     return inverse
+
+
+def _by_rows(lower: Floats) -> Floats:
+    """Substitution, one row at a time for all the matrices at once."""
+    size = lower.shape[-1]
+    rows = lower.reshape(-1, size, size).transpose(1, 2, 0).copy()
+    for i in range(size):
+        rows[i, i] = 1 / rows[i, i]
+        rows[i, :i] = np.einsum("jm,jkm->km", rows[i, :i] * -rows[i, i], rows[:i, :i])
+    return rows.transpose(2, 0, 1).copy().reshape(lower.shape)

@@ -30,6 +30,8 @@ def borrowed_memory() -> Iterator[Memory]:
         memory = _idle.pop()
     except IndexError:
         memory = Memory()
+        # Once glibc has seen a block this large freed, it keeps smaller ones, and each step need not map them anew.
+        np.empty(30_000_000, np.uint8)
     yield memory
     if memory.array.nbytes <= MOST_KEPT_BYTES and len(_idle) < 4:
         _idle.append(memory)

@@ -76,5 +76,7 @@ def test_a_study_loads_and_resumes(lost, tmp_path, monkeypatch):
     )
     assert (done.exit_code, len(solved)) == (0, len(lost)), done.output
     resumed = uavfl.Sweep.load(folder).table
-    assert resumed["objective_j"].tolist() == pytest.approx(stored["objective_j"].tolist(), rel=1e-9)
+    # A point that is solved again agrees with the stored run only to the tolerance of both.
+    accuracy = 1e-7 if lost else 1e-9
+    assert resumed["objective_j"].tolist() == pytest.approx(stored["objective_j"].tolist(), rel=accuracy)
     assert resumed["checks"].tolist() == [""] * 12

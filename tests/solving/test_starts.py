@@ -123,7 +123,7 @@ def test_a_start_on_a_saddle_ends_in_a_local_minimum(backend, slots):
 
 @every_backend
 def test_the_default_start_leaves_a_saddle_without_further_paths(monkeypatch, backend):
-    monkeypatch.setattr(multistart.MultiStart, "_explore", lambda self, known: None)
+    monkeypatch.setattr(multistart.MultiStart, "_explore", lambda *_: None)
     assert abs(uavfl.solve(two_groups(1), backend).plan.uav_m[0, 0] - 1000) > 700
 
 

@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ..backend import Options
+from ..model.plan import Plan
 from ..results.errors import Infeasible, SolverFailed
 from ..results.plan_files import PlanSource, read_plan
 from ..results.result import Result
 from ..scenario.checks import warn_of
 from ..scenario.tables import Scenario
 from ..solving.driver import check_solvable, checked_jobs, in_chunks, multi_start, numerics, solve_chunk
+from ..solving.neighbours import origin_of
 from .deferred import Deferred
 
 
@@ -29,6 +31,7 @@ def solve(
         "newton", "ipopt", "sca" or "slsqp". By default newton runs, and ipopt takes over if it cannot converge.
     start
         A plan, in any form that `verify` takes, to use as the only start: fmincon's x0. It need not be feasible.
+        A plan that `solve` has just given also brings its multipliers, which saves about half of the time.
         In a fleet or a schedule, its assignment is kept.
     options
         The backend's own.
@@ -59,9 +62,11 @@ def solve_any_status(
 ) -> Result:
     """As `solve`, for the package's own use: it gives any status, and no warnings."""
     check_solvable([scenario], backend, options)
-    first = None if start is None else read_plan(start, scenario)
+    plan = start.plan if isinstance(start, Result) else start
+    origin = origin_of(plan, scenario) if isinstance(plan, Plan) else None
+    first = start if origin and isinstance(start, Plan) else None if start is None else read_plan(start, scenario)
     if not certify:
-        return solve_chunk([scenario], backend, options, first, Deferred, watched=watched)[0]
+        return solve_chunk([scenario], backend, options, first, Deferred, watched=watched, origin=origin)[0]
     from ..analysis.certify.certificate import certified_result, check_certifiable  # Few solves need this import.
 
     check_certifiable(scenario)

@@ -46,7 +46,8 @@ class ScenarioBatch:
     def each(self, value: Callable[[Scenario], Any]) -> Floats:
         """A value of each scenario, stacked as by `data[path]`. It must not depend on the devices' positions."""
         values = np.array(list(map(value, self._distinct)), dtype=np.float64)
-        values = np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0))
+        if values.ndim > 1:
+            values = np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0))
         return values.take(self._layouts.which, axis=-1) if self._layouts else values
 
     @cached_property
@@ -82,7 +83,8 @@ class ScenarioBatch:
         sizes = sizes_of(self.scenarios[0])
 
         def parameters() -> dict[str, Floats]:
-            return {node.name: self.array(node, sizes) for node in problem.parameters if node not in COUNT.values()}
+            counts = set(COUNT.values())
+            return {node.name: self.array(node, sizes) for node in problem.parameters if node not in counts}
 
         # A user's model may read a number that is not there, and that must be said before any work is spent.
         return Batch(
@@ -110,6 +112,8 @@ class ScenarioBatch:
 
     def _parameter(self, name: str) -> Floats:
         """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
+        if name in _DERIVED:
+            return _DERIVED[name](self)
         name, _, number = name.partition(MARK)
         if number:
             return self.each_uav[int(number) - 1]._parameter(name)
@@ -125,8 +129,6 @@ class ScenarioBatch:
             return np.asarray(np.maximum(2 - nearest / self._parameter(f"{path}.clearance"), 0.5))
         if path.startswith("no_fly."):
             return self.each(lambda one: _of_zone(one, int(path.removeprefix("no_fly.")), part))
-        if name in _DERIVED:
-            return _DERIVED[name](self)
         with suppress(AttributeError, TypeError, ValueError):
             if attrgetter(name)(self.scenarios[0]) is not None:
                 return self[name]

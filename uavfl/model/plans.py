@@ -61,7 +61,7 @@ def _stacked(columns: list[Variable], values: Mapping[Variable, Floats], added: 
         value = values[one] + added if one.deviation else values[one]
         value = value * batch.parameters[one.in_use.name] if one.in_use else value
         stacked.append(by_member(value, columns[0].axes, batch))
-    return np.stack(stacked, axis=-1)
+    return np.stack(stacked, axis=-1) if len(stacked) > 1 else stacked[0]
 
 
 def _plans(arrays: Mapping[str, Any]) -> list[Plan]:

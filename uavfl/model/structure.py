@@ -1,6 +1,7 @@
 """The choices in a scenario that change the form of its Problem. Scenarios that share them share compiled code."""
 
 import math
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -181,6 +182,7 @@ def sizes_of(scenario: Scenario) -> Sizes:
     return Sizes(uav.slots, scenario.devices.count, (uav.start is not None) + (uav.end is not None))
 
 
+@lru_cache(maxsize=4)  # One solve asks many times.
 def structure_of(scenario: Scenario) -> Structure:
     uav, learning, devices = scenario.uav, scenario.learning, scenario.devices
     radio, objective, alone = scenario.radio, scenario.objective, devices.count == uav.count == 1

@@ -72,7 +72,8 @@ def run_backend(
     if not batch.unknowns.size:
         return stay_at(starts, "every value is pinned", np.zeros(0))
     try:
-        chosen = {**backend.options(options), **(backend.screening if screening else {})}
+        chosen = backend.options(options)
+        chosen = {**chosen, **backend.screening, **(options or {})} if screening else chosen
         if backend.solve_near and (warm or multipliers is not None):
             return backend.solve_near(batch, starts, multipliers, chosen)
         return backend.solve(batch, starts, chosen)
@@ -94,7 +95,7 @@ def stay_at(starts: Floats, message: str, multipliers: Floats | None) -> list[Ru
 
 def points_of(runs: Sequence[Run], batch: Batch) -> Floats:
     """The runs' final points, clipped to the bounds, which solvers may overstep by a rounding error."""
-    return np.clip(np.ascontiguousarray(np.array([run.point for run in runs]).T), *batch.bounds)
+    return np.ascontiguousarray(np.array([run.point for run in runs]).T).clip(*batch.bounds)
 
 
 def multipliers_of(runs: Sequence[Run], batch: Batch) -> Floats:

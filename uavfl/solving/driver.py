@@ -19,6 +19,7 @@ from ..util.errors import BadInput
 from ..util.process import one_blas_thread
 from .integer_counts import settle_counts
 from .multistart import MultiStart, chunks
+from .neighbours import Origin, remember
 from .report import Explainer, build_results
 
 
@@ -54,12 +55,16 @@ def solve_chunk(
     explainer: Explainer | None = None,
     *,
     watched: bool = False,
+    origin: Origin | None = None,
 ) -> list[Result]:
     """A search for an assignment that is `watched` shows its progress, and Ctrl-C only cuts it short."""
     began = time.perf_counter()
     with numerics():
-        search = multi_start(scenarios, backend, options, start, watched=watched)
-        return build_results(search, scenarios, time.perf_counter() - began, explainer)
+        search = multi_start(scenarios, backend, options, start, watched=watched, origin=origin)
+        results = build_results(search, scenarios, time.perf_counter() - began, explainer)
+    if len(results) == 1 and results[0].plan and results[0].status == "optimal":
+        remember(results[0].plan, search.batch, search.candidates[0].run)
+    return results
 
 
 def multi_start(
@@ -69,13 +74,18 @@ def multi_start(
     start: Plan | None,
     *,
     watched: bool = False,
+    origin: Origin | None = None,
 ) -> MultiStart:
     if scenarios[0].model:
         refuse_wrong_signs(ScenarioBatch(scenarios).batch(formulate(structure_of(scenarios[0]))), scenarios[0].name)
     if not scenarios[0].has_assignment:
-        settled, paths = settle_counts(scenarios)
+        settled, leads = settle_counts(scenarios, start=start)
         search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
-        search.run(start, paths)
+        # Another backend, or one with the user's options or start, must find the answer by itself.
+        found = None if start or options or search.backend != DEFAULT else leads.found
+        search.run(start, leads.paths, found, origin)
+        for i in found or ():
+            search.starts[i] += leads.starts[i] - 1
         return search
     from .association.choice import choose_assignment  # Few solves need this import.
 
@@ -84,8 +94,8 @@ def multi_start(
     search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
     search.reports = [choice.report for choice in choices]
     paths = [[choice.path] for choice in choices if choice.path is not None]
-    found = {i: [choice.candidate] for i, choice in enumerate(choices) if choice.candidate}
-    search.run(start, paths if len(paths) == len(choices) else None, found)
+    found = {i: choice.candidate for i, choice in enumerate(choices) if choice.candidate}
+    search.run(start, paths if len(paths) == len(choices) else None, found, origin)
     return search
 
 

@@ -46,6 +46,17 @@ class Exploration:
         if all(abs(score - other) > self.same and score != other for other, _ in self._minima):
             self._minima.append((score, end))
 
+    def begin(self) -> None:
+        """Call this after adding the first run. Slow runs cost little more side by side, so some moves join in."""
+        if self._few and self.wave:
+            self._expand(self._minima, self._few // 2)
+
+    def follow(self, paths: list[Floats], *, instead: bool) -> None:
+        """Also start from the good paths of a similar problem, or `instead` of the paths that it has tried."""
+        if instead:
+            self.wave, self._reserve, self._expanded = [], [], []
+        self.wave += paths
+
     def advance(self) -> None:
         """Go on from the best minima, even if all starts ended alike: a stay of one slot may still pay."""
         self.tried, self.wave, self._waves = self.tried + self.wave, [], self._waves + 1
@@ -54,9 +65,12 @@ class Exploration:
             return
         if self._few and sum(score < math.inf for score, _ in leaders) != 1:
             self.wave, self._few = evenly(self._reserve, affordable_paths(self.scenario)), None
+        self._expand(leaders, self._few)
+
+    def _expand(self, leaders: list[tuple[float, Floats]], most: int | None) -> None:
         for score, end in leaders if self.with_tours else ():
             if score < math.inf and score not in self._expanded:
                 self._expanded.append(score)
-                self.wave += other_sides(self.scenario, end) + evenly(moves(self.scenario, end), self._few)
+                self.wave += other_sides(self.scenario, end) + evenly(moves(self.scenario, end), most)
         ends = [end for score, end in self._minima if score < math.inf]
         self.wave = distinct(self.scenario, self.wave, self.tried + ends) if self.wave else []

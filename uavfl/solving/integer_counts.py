@@ -6,6 +6,7 @@ and so is that of the least violation. The multipliers of each solved pair there
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +14,16 @@ from ..algebra.batch import Batch
 from ..backend import DEFAULT, RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Run
 from ..model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_in_slots, with_counts
 from ..model.formulation import Model, formulate
+from ..model.plan import Plan
 from ..model.starts import start_on
 from ..model.structure import sizes_of, structure_of
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from ..util.errors import BadInput
-from .candidates import multipliers_of, points_of
+from .candidates import Candidate, multipliers_of, points_of
 from .feasibility import violation_runs
 from .multistart import MultiStart, chunks
+from .neighbours import carried
 
 MOST_WAVES = 30
 _STEP = 1e-6
@@ -34,32 +37,44 @@ def chooses_counts(scenario: Scenario) -> bool:
     return scenario.learning.whole and scenario.learning.local_factor is not None and not scenario.learning.eta
 
 
+class Leads(NamedTuple):
+    """What the search found on the way: each member's good paths, its number of starts, and its best candidate."""
+
+    paths: list[list[Floats]] | None = None
+    starts: Sequence[int] = ()
+    found: dict[int, Candidate] | None = None
+
+
 def settle_counts(
-    scenarios: Sequence[Scenario], known: list[list[Floats]] | None = None
-) -> tuple[Sequence[Scenario], list[list[Floats]] | None]:
-    """The scenarios with their best integer counts filled in, and the good paths that were found on the way, if any."""
+    scenarios: Sequence[Scenario], known: list[list[Floats]] | None = None, start: Plan | None = None
+) -> tuple[Sequence[Scenario], Leads]:
+    """The scenarios with their best integer counts filled in."""
     first = scenarios[0]
     if not first.learning.whole or first.learning.local_factor is None:
-        return scenarios, None
+        return scenarios, Leads()
     if any(
         getattr(first.model or Model, law, None) is not getattr(Model, law) for law in ("rounds", "local_iterations")
     ):
         raise BadInput("learning.whole needs the standard laws for the rounds and the local iterations")
     if first.learning.eta:
-        return [with_counts(one, counts_at(one.learning, one.learning.eta or 0)) for one in scenarios], None
+        return [with_counts(one, counts_at(one.learning, one.learning.eta or 0)) for one in scenarios], Leads()
     fractional = _search([relaxed(one, None) for one in scenarios])
-    fractional.run(None, known)
+    fractional.run(start, known)
     [rounds] = fractional.batch.evaluate([fractional.batch.problem.source.quantities["rounds"]], fractional.points())
-    paths = fractional.good_paths()
+    runs = fractional.good_runs()
+    paths = fractional.paths_of(runs)
     searches = [_PairSearch(one, around) for one, around in zip(scenarios, rounds.ravel().tolist(), strict=True)]
     # Fractional counts are a relaxation, unless whole rounds are dealt to the slots.
     active = [i for i, search in enumerate(searches) if i not in fractional.infeasible or search.in_slots is not None]
     for _ in range(MOST_WAVES):
         wave = [(i, pair) for i in active for pair in searches[i].next_pairs()]
         for part in (wave[part] for part in chunks(len(wave), sizes_of(first))):
-            _try_pairs([(searches[i], pair) for i, pair in part], [paths[i] for i, _ in part])
+            solve = _search([searches[i].scenario_at(pair) for i, pair in part])
+            solve.run_near([[carried(run, fractional.batch, solve.batch) for run in runs[i]] for i, _ in part])
+            _learn_from(solve, [(searches[i], pair) for i, pair in part], [paths[i] for i, _ in part])
         active = list(dict(wave))
-    return [search.scenario_at(search.best) for search in searches], paths
+    found = {i: search.found[search.best] for i, search in enumerate(searches) if search.best in search.found}
+    return [search.scenario_at(search.best) for search in searches], Leads(paths, fractional.starts, found)
 
 
 class _PairSearch:
@@ -74,6 +89,7 @@ class _PairSearch:
         """Of the best pair: the logarithm of its violation, which is 0 if it has a plan, and that of its objective."""
         self._least = np.full((2, len(self.pairs)), -np.inf)
         """Lower bounds on both for every pair."""
+        self.found: dict[int, Candidate] = {}
         self._untried = np.ones(len(self.pairs), bool)
 
     def scenario_at(self, pair: int) -> Scenario:
@@ -112,11 +128,11 @@ def _search(scenarios: Sequence[Scenario]) -> MultiStart:
     return MultiStart(scenarios, formulate(structure_of(scenarios[0])), None, {})
 
 
-def _try_pairs(pairs: list[tuple[_PairSearch, int]], paths: list[list[Floats]]) -> None:
-    solve = _search([search.scenario_at(pair) for search, pair in pairs])
-    solve.run_on(paths)
+def _learn_from(solve: MultiStart, pairs: list[tuple[_PairSearch, int]], paths: list[list[Floats]]) -> None:
     failed = [i for i, candidate in enumerate(solve.candidates) if candidate.status == "failed"]
     solved = [i for i in range(len(pairs)) if i not in failed]
+    for i in solved:
+        pairs[i][0].found[pairs[i][1]] = solve.candidates[i]
     if solved:
         _record([pairs[i] for i in solved], True, solve.batch.take(solved), [solve.candidates[i].run for i in solved])
     if failed:

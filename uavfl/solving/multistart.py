@@ -4,9 +4,9 @@
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
-from operator import itemgetter
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from ..algebra.axes import Sizes
 from ..algebra.batch import Batch
 from ..algebra.problem import Problem
-from ..backend import DEFAULT, FALLBACK, RESIDUAL_TOLERANCE, Options, find_backend
+from ..backend import DEFAULT, FALLBACK, RESIDUAL_TOLERANCE, Options, Run, find_backend
 from ..model.options import lacking
 from ..model.parameters import ScenarioBatch
 from ..model.plan import Plan
@@ -26,7 +26,8 @@ from ..util.arrays import Floats
 from .candidates import Candidate, best, evaluate_runs, points_of, run_backend, stay_at
 from .exploration import FEW, Exploration, first_wave
 from .feasibility import LeastViolation, fixed_conflicts, least_violations
-from .paths import first_path, may_have_other_optima, path_of
+from .neighbours import Origin, after_scouts, run_near
+from .paths import effort, first_path, may_have_other_optima, path_of
 from .saddles import ways_down
 from .tours import evenly
 
@@ -46,8 +47,8 @@ Work = Callable[[Batch, Floats], Sequence[Found]]
 
 
 def chunks(count: int, sizes: Sizes) -> Iterator[slice]:
-    """Equal parts of `count` members, of bounded memory. The dense part of a step grows with slots²."""
-    return equal_parts(count, max(1, CHUNK_CELLS // (sizes.slots * max(sizes.devices, sizes.slots))))
+    """Equal parts of `count` members, of bounded memory."""
+    return equal_parts(count, max(1, CHUNK_CELLS // effort(sizes)))
 
 
 def equal_parts(count: int, most: int) -> Iterator[slice]:
@@ -83,43 +84,64 @@ class MultiStart:
         self,
         start: Plan | None,
         known: list[list[Floats]] | None = None,
-        found: dict[int, list[Candidate]] | None = None,
+        found: dict[int, Candidate] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         """The first start, the feasibility problem if that fails, further starts, the fallback, and then saddles.
 
-        `known` are each member's good paths from a similar problem. They are among its further starts, or the
-        only ones where a run is very slow. With an assignment there are no further starts: its search has tried them,
-        and ended at the candidates in `found`.
+        `known` are each member's good paths from a similar problem. They are among its further starts, or the only
+        ones where a run is very slow. With an assignment there are no further starts: its search has tried them.
+        `found` are the candidates at which a search for whole counts or for an assignment has ended.
+        `origin` is the run that gave the plan `start`.
         """
-        scenario = self.data.scenarios[0]
+        scenario, found = self.data.scenarios[0], found or {}
         is_settled = scenario.has_assignment or (known and (first_wave(scenario) or FEW) < FEW)
         if known and is_settled:
             self._own_starts = start_on(np.stack([paths[0] for paths in known], axis=-1), self.data, self.batch)
         self.start_given = start is not None
-        first = start_at(start, self.data, self.batch) if start else self._own_starts
-        self.infeasible = fixed_conflicts(self.batch, first)
-        if self.infeasible:
-            self.candidates = evaluate_runs(self.backend, self.batch, stay_at(first, "it was not needed", None))
-            self._retry(self.backend, {i: first[:, i] for i in self._open()})
-        else:
-            self.candidates = self._run_from(self.backend, self.batch, first)
-        self._adopt(found or {})
+        first = cache(lambda: start_at(start, self.data, self.batch) if start else self._own_starts)
+        self._begin(first, found, origin.run if start and origin and origin.suits(start, self.batch) else None)
+        self._adopt({i: [candidate] for i, candidate in found.items()})
         self._diagnose([i for i in self._open() if self.candidates[i].status == "failed"])
         if not start:
             self._retry(self.backend, self.feasible)
             if find_backend(self.backend).general and not is_settled:
-                self._explore(known)
+                self._explore(known, {i for i, one in found.items() if one.status == "optimal"})
         if self.may_fall_back and self._unconverged() and not find_backend(FALLBACK).refusal(self.batch):
             valid = {i: self.candidates[i].run.point for i in self._open() if self.candidates[i].status == "feasible"}
             # A given start stays the only one, so that the answer shows where that start leads.
-            for points in (valid if start else self.feasible | valid, dict(enumerate(first.T))):
+            for points in (valid if start else self.feasible | valid, dict(enumerate(first().T))):
                 self._retry(FALLBACK, {i: points[i] for i in self._unconverged() if i in points})
         if find_backend(self.backend).general:
             self._leave_saddles()
 
-    def run_on(self, paths: list[list[Floats]]) -> None:
-        """In place of `run`: the best run from each member's given paths, and nothing more."""
-        self.candidates = list(map(best, self._screen_paths(dict(enumerate(paths))).values()))
+    def _begin(self, starts: Callable[[], Floats], found: dict[int, Candidate], near: Run | None) -> None:
+        """Give each member its first candidate. The default backend needs no cold run where an optimum is at hand."""
+        batch, settled = self.batch, {}
+        if any(not limit.ratio.varies for limit in batch.problem.source.limits):
+            self.infeasible = fixed_conflicts(batch, starts())
+        if self.infeasible:
+            self.candidates = evaluate_runs(self.backend, batch, stay_at(starts(), "it was not needed", None))
+            self._retry(self.backend, {i: starts()[:, i] for i in self._open()})
+            return
+        if self.backend == DEFAULT and not self.options:
+            if near:
+                found = dict(enumerate(run_near(batch, [near])))
+            settled = {i: one for i, one in found.items() if one.status == "optimal"}
+            settled = settled if found or self.start_given else after_scouts(self.data, batch)
+        if rest := [i for i in range(batch.members) if i not in settled]:
+            batch, points = (batch.take(rest), starts()[:, rest]) if settled else (batch, starts())
+            runs = run_backend(self.backend, batch, points, self.options, warm=self.start_given)
+            settled |= zip(rest, evaluate_runs(self.backend, batch, runs), strict=True)
+        self.candidates = [settled[i] for i in range(len(settled))]
+
+    def run_near(self, runs: list[list[Run]]) -> None:
+        """In place of `run`: the best run from each member's given runs on similar problems, and nothing more."""
+        pairs, found = [(i, run) for i, its in enumerate(runs) for run in its], defaultdict(list)
+        for members, its in (zip(*pairs[part], strict=True) for part in chunks(len(pairs), self.batch.sizes)):
+            for i, candidate in zip(members, run_near(self.batch.take(members), its), strict=True):
+                found[i].append(candidate)
+        self.candidates = list(map(best, found.values()))
 
     def points(self) -> Floats:
         """Where each member ended. For an infeasible one, that is its point of least violation."""
@@ -128,15 +150,22 @@ class MultiStart:
             point[:, i] = least.point
         return np.where(np.isfinite(point).all(axis=0), point, self._own_starts)
 
-    def good_paths(self) -> list[list[Floats]]:
-        """For each member, the paths of its few best local minima, the best first."""
-        points = {i: [point] for i, point in enumerate(self.points().T)}
+    def good_runs(self) -> list[list[Run]]:
+        """For each member, the runs to its few best local minima, the best first."""
+        runs = [
+            [one.run] if one.status == "optimal" else stay_at(point[:, None], "", None)
+            for one, point in zip(self.candidates, self.points().T, strict=True)
+        ]
         for i, others in self._others.items():
             last = lowest = _outcome(self.candidates[i])[0]
-            for score, point in sorted(map(_outcome, others), key=itemgetter(0)):
-                if last + SAME_MINIMUM < score < lowest + NEARLY_AS_GOOD and len(points[i]) < MOST_KEPT:
-                    points[i], last = [*points[i], point], score
-        return list(self._paths_at(points).values())
+            for other in sorted(others, key=lambda one: _outcome(one)[0]):
+                score = _outcome(other)[0]
+                if last + SAME_MINIMUM < score < lowest + NEARLY_AS_GOOD and len(runs[i]) < MOST_KEPT:
+                    runs[i], last = [*runs[i], other.run], score
+        return runs
+
+    def paths_of(self, runs: list[list[Run]]) -> list[list[Floats]]:
+        return list(self._paths_at({i: [run.point for run in its] for i, its in enumerate(runs)}).values())
 
     def surest_start(self) -> Floats:
         """For one scenario, in place of `run`: the initial point that leads to the best optimum, not yet optimised."""
@@ -228,6 +257,8 @@ class MultiStart:
     def _explorations(self, members: list[int], candidates: Sequence[Candidate]) -> dict[int, Exploration]:
         explorations = {i: Exploration(self.data.scenarios[i], SAME_MINIMUM) for i in members}
         self._tell(explorations, {i: [_outcome(candidates[i])] for i in members})
+        for one in explorations.values():
+            one.begin()
         return explorations
 
     def _maybe_multimodal(self, candidates: Sequence[Candidate]) -> list[int]:
@@ -262,9 +293,13 @@ class MultiStart:
             elif 4 * len(stalled) <= len(found) and not any(violation < least.violation for violation in stalled):
                 self.infeasible[i] = least
 
-    def _explore(self, known: list[list[Floats]] | None) -> None:
-        """Screening: solve from each further start with `newton`, with the waypoints damped to stay in their basin."""
+    def _explore(self, known: list[list[Floats]] | None, led: set[int]) -> None:
+        """Screening: solve from each further start with `newton`, with the waypoints damped to stay in their basin.
+
+        The members in `led` have come from each of their known paths, and so need only the moves between those.
+        """
         members = self._multimodal = self._maybe_multimodal(self.candidates)
+        members = [i for i in members if not (known and i in led and len(known[i]) == 1)]
         if not members or find_backend(DEFAULT).refusal(self.batch):
             return
         explorations = self._explorations(members, self.candidates)
@@ -274,7 +309,8 @@ class MultiStart:
             for i, one in explorations.items():
                 one.wave = [first[..., i], *one.wave] if one.wave else []
         for i, one in explorations.items():
-            one.wave += known[i] if known and one.wave else []
+            if known and one.wave:
+                one.follow(known[i], instead=i in led)
         screened = self._others = self._in_waves(explorations, self._screen, _outcome)
         for i in members:
             self.starts[i] = max(len(screened[i]) + (self.backend == DEFAULT), 1)

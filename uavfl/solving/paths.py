@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from ..algebra.axes import Sizes
 from ..algebra.batch import Batch
 from ..model.options import lacking
 from ..model.parameters import ScenarioBatch
@@ -108,7 +109,10 @@ def _loop(centre: Floats, radius: Floats | float, slots: int, turns: float) -> F
 def path_of(batch: Batch, point: Floats) -> Floats:
     """The waypoints, in the shape (slots, 3 × UAVs, members)."""
     coordinates = batch.evaluate([one.value for one in batch.problem.source.fields["uav_m"]], point)
-    return np.concatenate([np.broadcast_to(its, (batch.sizes.slots, 1, batch.members)) for its in coordinates], axis=1)
+    path = np.empty((batch.sizes.slots, len(coordinates), batch.members))
+    for i, its in enumerate(coordinates):
+        path[:, i] = its[:, 0]
+    return path
 
 
 def may_have_other_optima(data: ScenarioBatch, batch: Batch, point: Floats) -> Flags:
@@ -168,9 +172,14 @@ def _beside_zones(scenario: Scenario) -> Iterator[Floats]:
 def affordable_paths(scenario: Scenario) -> int:
     """How many paths one round of screening may try."""
     slots = scenario.uav.slots
-    # Timed legs bring more variables for each slot, and take more iterations.
-    effort = 4 if scenario.uav.serve and scenario.uav.has_legs else 1
-    return max(SCREENING_CELLS // (effort * slots * max(slots, scenario.devices.count)), 2)
+    # Timed legs bring more variables for each slot, and take more iterations. So does a long path.
+    factor = 4 if scenario.uav.serve and scenario.uav.has_legs else 1
+    return max(SCREENING_CELLS // (factor * slots * max(slots, scenario.devices.count)), 2)
+
+
+def effort(sizes: Sizes) -> int:
+    """The work and memory of one step, in cells. A slot's own variables cost about as much as ten devices."""
+    return sizes.slots * max(sizes.devices, min(sizes.slots, 10))
 
 
 def basin_width(scenario: Scenario) -> float:
