@@ -27,16 +27,21 @@ def over_values(folder):
     return uavfl.sweep("dang-shin", {"deadline.total": "linear(1000 s, 2000 s, 5000)"}, jobs=1).table.status
 
 
+def over_drawn_places(folder):
+    table = uavfl.sweep("dang-shin", layouts=5000, schemes={"optimised": "hover-random"}, jobs=1).table
+    return table.status
+
+
 @pytest.mark.benchmark(group="5,000 points of dang-shin on one core")
-@pytest.mark.parametrize("study", [by_hand, over_layouts, over_layouts_saved, over_values])
+@pytest.mark.parametrize("study", [by_hand, over_layouts, over_layouts_saved, over_values, over_drawn_places])
 def test_large(benchmark, study, tmp_path_factory):
     uavfl.sweep("dang-shin", out=tmp_path_factory.mktemp("imports"))
     statuses = benchmark.pedantic(lambda: study(tmp_path_factory.mktemp("out")), rounds=3)
     assert list(statuses) == ["optimal"] * 5000
 
 
-@pytest.mark.benchmark(group="slow points on one core")
-@pytest.mark.parametrize(("name", "layouts"), [("orchard", 60), ("survey", 4)])
+@pytest.mark.benchmark(group="paths and missions on one core")
+@pytest.mark.parametrize(("name", "layouts"), [("farm", 300), ("orchard", 60)])
 def test_slow(benchmark, name, layouts):
     uavfl.sweep(name)
     sweep = benchmark.pedantic(lambda: uavfl.sweep(name, layouts=layouts, jobs=1), rounds=1)

@@ -59,6 +59,10 @@ def test_slow_points_come_in_small_chunks():
     assert sizes(plain) == {200}
     assert max(sizes(uavfl.load("orchard"))) <= 25 and max(sizes(plain, backend="sca")) <= 25
     assert sizes(uavfl.load(plain, {"uav.count": 2})) == {1}
+    short, other_optima = (
+        uavfl.load(name, {"uav.slots": 2, "uav.max_step": "1 km"}) for name in ("farm", "two-villages")
+    )
+    assert sizes(short, 400) == {400} and max(sizes(other_optima, 400)) <= 50
 
 
 def test_what_no_draw_changes_is_solved_once():

@@ -3,6 +3,7 @@
 The last digits of a result depend on what it is batched with, so only the design decides the chunks: no clock does.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..backend import DEFAULT, Options
@@ -10,7 +11,7 @@ from ..model.options import lacking
 from ..model.structure import sizes_of, structure_of
 from ..scenario.tables import Scenario
 from ..solving import multistart
-from ..solving.driver import check_solvable
+from ..solving.driver import check_solvable, multi_start, numerics
 from .design import Case, Design
 
 CHUNK_S = 1.0
@@ -18,7 +19,10 @@ CHUNK_S = 1.0
 MOST_POINTS = 1000
 
 # Rough seconds for a cell, which is a slot and a device. They only need to be right within a factor of about three.
-_ONE_START_S, _MANY_STARTS_S, _ONE_BY_ONE_S, _SEARCH_S = 4e-6, 1e-3, 4e-3, 2e-2
+_ONE_START_S, _MANY_STARTS_S, _ONE_BY_ONE_S, _SEARCH_S = 5e-6, 1e-3, 1e-3, 2e-2
+_SETTING_UP_S = 0.04
+"""Of each point, on a backend that takes one at a time."""
+_WORTH_A_TRIAL_S = 4.0
 
 
 class Chunk(NamedTuple):
@@ -37,21 +41,25 @@ class Chunk(NamedTuple):
     """A guess."""
 
 
-def point_seconds(scenario: Scenario, backend: str | None) -> float:
-    structure = structure_of(scenario)
+def point_seconds(cases: Sequence[Scenario], count: int, backend: str | None) -> float:
+    """For `count` points of these cases, which have one shape."""
+    structure, cells = structure_of(cases[0]), sizes_of(cases[0]).cells
     if structure.has_assignment:
-        return max(_SEARCH_S * sizes_of(scenario).cells, CHUNK_S)
-    has_one_start = not lacking(structure, "convex" if structure.path_pinned else "one_start")
-    pace = (_ONE_START_S if has_one_start else _MANY_STARTS_S / (1 if structure.several_slots else 4)) * (
-        3 if structure.whole else 1
-    )
-    return sizes_of(scenario).cells * (pace + _ONE_BY_ONE_S * (backend not in (None, DEFAULT)))
+        return max(_SEARCH_S * cells, CHUNK_S)
+    needs_many = bool(lacking(structure, "convex" if structure.path_pinned else "one_start"))
+    if not needs_many and structure.several_slots and count * cells * _MANY_STARTS_S > _WORTH_A_TRIAL_S:
+        # Only a solve shows that a path has other optima, or no plan. Either takes a hundred times as long.
+        with numerics():
+            needs_many = max(multi_start([*dict.fromkeys((cases[0], cases[-1]))], None, None, None).starts) > 1
+    pace = _MANY_STARTS_S / (1 if structure.several_slots else 4) if needs_many else _ONE_START_S
+    pace *= 3 if structure.whole else 1
+    return cells * pace if backend in (None, DEFAULT) else cells * (pace + _ONE_BY_ONE_S) + _SETTING_UP_S
 
 
-def _by_cost(count: int, backend: str | None, scenario: Scenario) -> int:
+def _by_cost(count: int, each_s: float, scenario: Scenario) -> int:
     """The most points in a chunk."""
     widest = max(part.stop - part.start for part in multistart.chunks(count, sizes_of(scenario)))
-    return max(min(widest, MOST_POINTS, int(CHUNK_S / point_seconds(scenario, backend))), 1)
+    return max(min(widest, MOST_POINTS, int(CHUNK_S / each_s)), 1)
 
 
 def _as_first_released(count: int, backend: str | None, scenario: Scenario) -> int:
@@ -63,7 +71,6 @@ def _as_first_released(count: int, backend: str | None, scenario: Scenario) -> i
 
 def chunks_of(design: Design, *, as_first_released: bool = False) -> list[Chunk]:
     """A case that is the same in every draw has only its first row among them."""
-    most_points = _as_first_released if as_first_released else _by_cost
     is_repeated = as_first_released or design.sampling.new_layouts
     layouts, drawn_rows, found = design.sampling.size, set(design.drawn_rows), list[tuple[int, Chunk]]()
     for place, (backend, options) in enumerate(design.backends.items()):
@@ -71,8 +78,13 @@ def chunks_of(design: Design, *, as_first_released: bool = False) -> list[Chunk]
             counts = (layouts if is_repeated or design.cases[index].scheme.varies else 1 for index in group)
             points = [(index, layout) for index, count in zip(group, counts, strict=True) for layout in range(count)]
             first, kind = design.firsts[group[0]], len(found)
-            each_s = point_seconds(first, backend)
-            for rank, part in enumerate(multistart.equal_parts(len(points), most_points(len(points), backend, first))):
+            each_s = point_seconds([design.firsts[index] for index in group], len(points), backend)
+            most = (
+                _as_first_released(len(points), backend, first)
+                if as_first_released
+                else _by_cost(len(points), each_s, first)
+            )
+            for rank, part in enumerate(multistart.equal_parts(len(points), most)):
                 rows = [(index * len(design.backends) + place) * layouts + layout for index, layout in points[part]]
                 its = [(design.cases[index], layout) for index, layout in points[part]]
                 drawn = [at for at, row in enumerate(rows) if row in drawn_rows]

@@ -106,9 +106,11 @@ def _distinct(values: Floats) -> list[str]:
 
 
 def _intervals(pairs: Floats, decimals: int) -> list[str]:
-    """From rows of a mean and the upper end of its interval."""
+    """From rows of a mean and the upper end of its interval. Runs that all agree get no interval."""
     return [
-        f"{mean:z.{decimals}f}" + f" ± {high - mean:.{decimals}f}" * math.isfinite(high) if math.isfinite(mean) else "-"
+        f"{mean:z.{decimals}f}" + f" ± {high - mean:.{decimals}f}" * (high - mean > 1e-9 * abs(mean))
+        if math.isfinite(mean)
+        else "-"
         for mean, high in pairs.tolist()
     ]
 

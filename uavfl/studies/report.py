@@ -23,8 +23,8 @@ def sweep_summary(sweep: Sweep) -> str:
     lines[0] += [f"above {reference}"] * is_compared
     for row in summary.head(MOST_ROWS).to_dict("records"):
         mean, margin = row[f"solved_mean_{column}"], row[f"solved_high_{column}"] - row[f"solved_mean_{column}"]
-        value = f"{mean:.5g}" + f" ± {margin:.2g}" * math.isfinite(margin) + f" {kind.unit}"
-        excess = f"{100 * row['excess']:+.2f}%" + f" on {row['paired']} paired" * (row["paired"] < row["points"])
+        value = f"{mean:.5g}" + f" ± {margin:.2g}" * (margin > 1e-12 * mean) + f" {kind.unit}"
+        excess = f"{100 * row['excess']:+z.2f}%" + f" on {row['paired']} paired" * (row["paired"] < row["points"])
         is_reference = " on ".join(row[name] for name in labels[len(sweep.varied) :]) == reference
         counts = (row["optimal"] + row["feasible"], *(row[status] for status in UNSOLVED))
         lines.append(
