@@ -5,17 +5,22 @@ unscreened  the same attacks on plain FedAvg
 limits      an attacker from round 1, and one that flips classes that look alike
 crowd       20 clients
 secure      plain against private, with the real protocol
+target      the whole of --target-accuracy on --scenario, for each of --targets
+fresh       the plan for each target, trained on the ten seeds after the pilots'
 """
 
 import argparse
 import itertools
 import time
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from uavfl import CheckWarning, load, train
 from uavfl.learning.fedavg import FedAvg, clients_for, data_for
 from uavfl.learning.settings import SPLITS, Settings
+from uavfl.learning.target import with_trial
 
 SCREENED = {"mode": "screened", "proof": "none"}
 LAST_ROUNDS = 5
@@ -79,14 +84,36 @@ def secure(base):
     measure(replace(base, mode="private", proof="direct"), "private")
 
 
+def target(base, fresh_seeds=0):
+    options = {"data": base.data, "split": base.split}
+    for accuracy in arguments.targets:
+        run = train(scenario=arguments.scenario, target_accuracy=accuracy, seed=base.seed, **options)
+        best, first = run.target.predicted, run.target.pilot_seeds[-1] + 1
+        chosen = with_trial(load(arguments.scenario), best.devices_per_round, best.local_iterations, best.rounds)
+        more = [train(scenario=chosen, seed=seed, **options) for seed in range(first, first + fresh_seeds)]
+        print(
+            f"{base.data} {base.split} seed {base.seed}, target {accuracy}: {best.rounds} rounds of "
+            f"{best.local_iterations} on {best.devices_per_round} devices, {best.energy_j:.3g} J, predicted "
+            f"{best.accuracy:.3f}, got {' '.join(f'{one.accuracy:.3f}' for one in (run, *more))}",
+            flush=True,
+        )
+
+
+def fresh(base):
+    target(base, fresh_seeds=10)
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (screen, unscreened, limits, crowd, secure)}
+    studies = {study.__name__: study for study in (screen, unscreened, limits, crowd, secure, target, fresh)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--seeds", type=int, nargs="+", default=[101])
     parser.add_argument("--data", nargs="+", default=["mnist-5k", "fashion-mnist"])
     parser.add_argument("--splits", nargs="+", default=SPLITS)
+    parser.add_argument("--scenario", default="farm")
+    parser.add_argument("--targets", type=float, nargs="+", default=[0.85])
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", CheckWarning)
     for name, split, seed in itertools.product(arguments.data, arguments.splits, arguments.seeds):
         studies[arguments.study](Settings(name, split=split, seed=seed))
     print(f"{time.process_time():.0f} CPU-seconds")

@@ -1,13 +1,14 @@
 """FedAvg, the attacks, the screen and zkFed, on real digits."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from command_line import run
 
 import uavfl
-from uavfl.learning import Settings
+from uavfl.learning import Settings, al_zami
 from uavfl.learning.al_zami import learning_figures
 from uavfl.learning.fedavg import FedAvg, clients_for, data_for
 from uavfl.learning.network import Network, cross_entropy
@@ -39,12 +40,13 @@ def test_clients_count_by_their_samples(digits):
     assert step.model == pytest.approx(federation.network.descend(first, [tuple(pooled)], 0.1), abs=1e-6)
 
 
-def test_the_command_learns_mnist_and_reports_the_last_five_rounds(tmp_path):
+def test_the_command_learns_mnist_and_reports_the_final_accuracy(tmp_path):
     done = run("train", "--rounds", 7, "--seed", 1, "--json", "--out", tmp_path / "run.json")
     found = json.loads(done.stdout)
     assert found == json.loads((tmp_path / "run.json").read_text())
     assert (done.exit_code, found["parameters"]) == (0, 235_146)
-    assert 0.85 < found["accuracy"] == pytest.approx(np.mean(found["history"]["accuracy"][2:]))
+    assert 0.85 < found["accuracy"] == found["history"]["accuracy"][-1]
+    assert found["mean_accuracy"] == pytest.approx(np.mean(found["history"]["accuracy"][2:]))
     assert 0.05 > found["attack_success"] == pytest.approx(np.mean(found["history"]["attack_success"][2:]))
 
 
@@ -68,15 +70,18 @@ def test_the_screen_excludes_the_worst_and_only_a_minority(digits):
     before, after = (step.model for step in federation.rounds())
     screen = Screen(federation.network, federation.data.screening, np.full(7, 20))
     honest = after - before
-    assert screen.exclude(before, [honest * scale for scale in (1, 1, 9, 1, 1, 1, 1)]) == [2]
+    assert screen.exclude(before, dict(enumerate(honest * scale for scale in (1, 1, 9, 1, 1, 1, 1)))) == [2]
+    assert screen.exclude(before, {1: honest, 3: 9 * honest, 6: honest}) == [3]
     noise = np.random.default_rng(0).normal(size=honest.shape) * honest.std()
-    assert screen.exclude(before, [honest, honest, honest, honest, 4 * noise, 1e30 * noise, honest]) == [4, 5]
-    assert len(screen.exclude(after, [-9 * honest] * 7)) == 3
+    assert screen.exclude(
+        before, dict(enumerate([honest, honest, honest, honest, 4 * noise, 1e30 * noise, honest]))
+    ) == [4, 5]
+    assert len(screen.exclude(after, dict.fromkeys(range(7), -9 * honest))) == 3
 
 
 @pytest.mark.parametrize(("mode", "alone"), [("private", {}), ("screened", SCREEN)])
 def test_the_protocol_only_rounds_the_updates(digits, mode, alone):
-    options = {"rounds": 1, "clients": 4, "attack": "boosted-flip", "attack_from": 1}
+    options = {"rounds": 1, "clients": 4, "attack": "boosted-flip", "attack_from": 1, "hidden": (64, 32)}
     secure, bare = uavfl.train(digits, mode=mode, proof="direct", **options), uavfl.train(digits, **alone, **options)
     assert 0 < np.abs(secure.model - bare.model).max() < 1e-4
     assert secure.history.excluded == bare.history.excluded == (((secure.attacker,) if alone else ()),)
@@ -108,6 +113,12 @@ def test_the_summary_and_the_plot_of_an_attacked_run(digits, tmp_path):
         ("--mode private --clients 2", "at least 3 clients"),
         ("--mode screened --clients 2", "honest majority"),
         ("--scenario farm --rounds 3", "the scenario's plan sets rounds"),
+        ("--target-accuracy 0.8", "target_accuracy needs a scenario"),
+        ("--scenario farm --target-accuracy 85", "such as 0.85"),
+        ("--twin", "twin needs a scenario"),
+        ("--scenario farm --deviation 0.2", "needs the option twin"),
+        ("--hidden 0 5", "hidden: expected"),
+        ("--hidden 4096 4096 --clients 30", "use narrower layers"),
         ("--set a=1", "--set needs --scenario"),
         ("--mu 1", "need --fit-factors"),
         ("--fit-factors --mode private", "mode plays no part"),
@@ -121,16 +132,17 @@ def test_bad_options_are_refused_with_their_cause(arguments, message):
     assert message in done.stderr
 
 
-def test_the_papers_figures_come_from_the_runs(digits):
+def test_the_papers_figures_come_from_the_runs(digits, monkeypatch):
+    monkeypatch.setattr(al_zami, "train", small := partial(uavfl.train, hidden=(64, 32)))
     found = learning_figures(2, mnist=digits, fashion=digits, proof="direct", seed=3)
     assert list(found.figures) == list(range(8, 15))
-    clean = uavfl.train(digits, rounds=2, seed=3)
+    clean = small(digits, rounds=2, seed=3)
     data, figure = found.figures[9]
     assert data[data.run == "no attack"].accuracy.tolist() == clean.history.accuracy.tolist()
     assert figure.axes[0].lines[3].get_ydata() == pytest.approx(100 * clean.history.accuracy)
     assert "flip: zkFed, screened" in set(data.run) - set(found.figures[8].data.run)
     values = found.values
-    assert values["mnist.clean.accuracy"] == clean.accuracy > values["mnist.boosted.accuracy"]
+    assert values["mnist.clean.accuracy"] == clean.mean_accuracy > values["mnist.boosted.accuracy"]
     assert values["proof_accepts_poison"] == 1
     assert 0 < values["proof_check_s"] < values["client_verification_s"] < values["cryptography_s"]
     assert values["upload_bytes"] < values["float32_bytes"] == 4 * clean.model.size

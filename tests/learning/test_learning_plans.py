@@ -8,9 +8,11 @@ import pytest
 from command_line import run
 
 import uavfl
-from uavfl.learning.charging import device_sizes, plan_charges
+from uavfl.learning.charging import plan_charges
+from uavfl.learning.datasets import load_data
 from uavfl.learning.factors import Fit
 from uavfl.learning.local_accuracy import LocalLoss, Scheme, solve_locally
+from uavfl.learning.sizing import device_sizes
 from uavfl.plots import plot_training
 
 
@@ -53,7 +55,7 @@ def test_a_uav_that_hovers_charges_each_leg_to_the_round_after_it(start):
 
 def test_training_flies_the_best_plan_in_whole_numbers(digits):
     best = uavfl.solve(uavfl.load("farm", {"learning.whole": True}))
-    trained = uavfl.train(digits, scenario="farm", samples=30)
+    trained = uavfl.train(digits, scenario="farm", samples=30, hidden=(16, 8))
     settings, charges = trained.settings, trained.charges
     assert (settings.rounds, settings.local_epochs) == (best.outcome.rounds, best.outcome.local_iterations)
     assert (settings.clients, trained.client_samples.sum()) == (12, 360)
@@ -64,12 +66,30 @@ def test_training_flies_the_best_plan_in_whole_numbers(digits):
         assert np.array_equal(axes.lines[0].get_data(), (spent, 100 * trained.history.accuracy))
 
 
-def test_devices_get_samples_in_proportion_to_their_work():
-    scenario = uavfl.load("farm")
-    sizes, cycles = device_sizes(scenario, 3500), scenario.devices.cycles
-    assert sizes.sum() == 3500
-    assert sizes == pytest.approx(3500 * cycles / cycles.sum(), abs=3)
-    assert device_sizes(scenario, 12).tolist() == [1] * 12
+def test_devices_get_their_stated_samples_or_else_a_proportion(digits):
+    data, stated = load_data(digits, np.random.default_rng(0)), uavfl.load("farm").devices.cycles / 1.4e6
+    assert device_sizes(uavfl.load("farm", {"devices.samples": [*range(300, 312)]}), data).tolist() == [
+        *range(300, 312)
+    ]
+    assert set(device_sizes(uavfl.load("dang-shin", {"devices.data": "4.9 kB"}), data)) == {100}
+    sizes = device_sizes(uavfl.load("farm"), data)
+    assert sizes.sum() == len(data.pool) < stated.sum()
+    assert sizes == pytest.approx(len(data.pool) * stated / stated.sum(), abs=3)
+    assert device_sizes(uavfl.load("farm"), data, 1).tolist() == [1] * 12
+
+
+def test_what_is_trained_is_what_is_charged_or_else_the_checks_give_both(digits):
+    small = {"devices.samples": 20, "learning.upload": "20 kB", "learning.download": "20 kB"}
+    trained = uavfl.train(digits, scenario=uavfl.load(farm(1), small))
+    assert trained.model.nbytes == pytest.approx(20_000, rel=0.001)
+    assert (set(trained.client_samples), trained.checks) == ({20}, ())
+    with pytest.warns(uavfl.CheckWarning) as caught:
+        trained = uavfl.train(digits, scenario=uavfl.load(farm(1), {"learning.upload": "1 kB"}), samples=20)
+    samples, upload, download = trained.checks
+    assert [str(warning.message) for warning in caught] == [samples, upload, download]
+    assert "devices.samples adds up to 9,755" in samples and "train on 240 images" in samples
+    assert "learning.upload is charged as 1.0 kB" in upload and "takes 188 kB" in upload
+    assert "learning.download is charged as 916 kB" in download
 
 
 def test_a_scenario_without_a_plan_exits_as_infeasible():

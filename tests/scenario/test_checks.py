@@ -70,7 +70,7 @@ def test_each_call_warns_once_and_keeps_the_checks(call):
         ["compare", "tdma", "--backend", "newton"],
         ["verify", "tdma", "plan.json"],
         ["twin", "tdma"],
-        ["train", "--samples", "8", "--scenario", "tdma"],
+        ["train", "--set", "devices.data=6272 B", "--scenario", "tdma"],
         ["sweep", "tdma", "--layouts", "2"],
         ["export", "tdma", "--matlab", "m"],
     ],

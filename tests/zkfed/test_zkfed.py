@@ -100,6 +100,14 @@ def test_the_report_counts_bytes_and_steps():
     assert list(report.bytes_sent) == ["offer", "terms", "upload", "survivors", "reveal", "broadcast"]
 
 
+@pytest.mark.parametrize(
+    ("count", "mode", "proof"), [(3, "private", "direct"), (7, "private", "direct"), (5, "screened", "groth16")]
+)
+def test_the_sizes_of_the_messages_are_known_in_advance(count, mode, proof):
+    run, model = LocalRun([1] * count, mode=mode, proof=proof), [np.ones(1100), np.ones((3, 3))]
+    assert run.message_bytes(model) == run.round(model, [model] * count).bytes_sent
+
+
 def test_packed_scalars_hold_the_slots_side_by_side():
     layout, slots = Layout(14, 5), np.arange(2**19 - 14, 2**19, dtype=np.uint32)
     scalars = layout.to_scalars(slots)

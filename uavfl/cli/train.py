@@ -10,7 +10,7 @@ from ..util.errors import BadInput
 from ..util.progress import progress_bar
 from ..util.records import write_json
 from .options import check_plot_target, check_target, json_option, model_option, set_option, size_option, write_each
-from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn
+from .terminal import EXIT_OF_STATUS, Exit, show_answer, solver_output_on_stderr, warn, warn_of_checks
 
 _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
 
@@ -23,13 +23,22 @@ _FIT_ONLY = ("etas", "global_accuracy", "regularisation", "mu")
 @click.option("--split", metavar="NAME", help="iid (default) or non-iid.")
 @click.option("--local-epochs", type=int, help="Passes over a client's samples in a round. Default: 20 batches of 32.")
 @click.option("--learning-rate", type=float, help="Default: 0.1.")
-@click.option("--seed", type=int, help="For the data, the first model and the batches. Default: 0.")
+@click.option(
+    "--hidden", type=(int, int), metavar="A B", help="The hidden layers. Default: 256 128, or the scenario's size."
+)
+@click.option("--seed", type=int, help="For the data, the first model, the batches and the twin's world. Default: 0.")
 @click.option("--mode", metavar="NAME", help="plain (default), private or screened.")
 @click.option("--proof", metavar="NAME", help="groth16 (default), direct, or none for the screen without cryptography.")
 @click.option("--attack", metavar="NAME", help="none (default), flip or boosted-flip.")
 @click.option("--attack-from", type=int, metavar="ROUND", help="The first poisoned round. Default: 20.")
 @click.option("--flip", type=(int, int), metavar="A B", help="The attacker labels class A as B. Default: 2 7.")
 @click.option("--scenario", metavar="SCENARIO", help="Follow its best plan, and charge each round's energy and time.")
+@click.option(
+    "--target-accuracy", type=float, help="Find the least energy that reaches this test accuracy, such as 0.85."
+)
+@click.option("--twin", is_flag=True, default=None, help="Fly the simulated mission, and charge what was really spent.")
+@click.option("--deviation", type=float, help="With --twin: the largest hidden deviation, as in `uavfl twin`.")
+@click.option("--faults", metavar="NAMES", help="With --twin: the faults that strike the mission, as in `uavfl twin`.")
 @set_option
 @model_option
 @click.option("--fit-factors", is_flag=True, help="Run Dang & Shin's scheme, and fit round_factor and local_factor.")
@@ -50,7 +59,7 @@ def command(
     plot: str | None,
     **given: Any,
 ) -> Exit:
-    """Train a real federated model, with or without zkFed and an attacker."""
+    """Train a real federated model, with or without zkFed, an attacker and the twin."""
     from .. import learning
     from ..learning.summary import factors_summary, training_summary
 
@@ -61,6 +70,7 @@ def command(
         options["scenario"] = load(options["scenario"], overrides, model=model)
     elif overrides or model:
         raise BadInput(f"{'--set' if overrides else '--model'} needs --scenario")
+    warn_of_checks(as_json)
     check_target(out, ".json")
     check_plot_target(plot)
     try:
@@ -69,6 +79,8 @@ def command(
     except Unsolved as unsolved:
         if as_json:
             show_answer(unsolved.result)
+        for note in getattr(unsolved, "__notes__", ()):
+            warn(note)
         warn(f"there is no plan in whole numbers to train on: {unsolved}")
         return EXIT_OF_STATUS[unsolved.result.status]
 

@@ -127,7 +127,7 @@ def _learning_values(runs: dict[str, Training]) -> Iterator[tuple[str, float]]:
     start = screened.settings.attack_from - 1
     for kind, run in runs.items():
         history = run.history
-        yield f"{kind}.accuracy", run.accuracy
+        yield f"{kind}.accuracy", run.mean_accuracy
         yield f"{kind}.attack_success", run.attack_success
         yield f"{kind}.loss", history.training_loss[-LAST_ROUNDS:].mean()
         yield f"{kind}.peak_attack_success", history.attack_success[start:].max()
@@ -154,7 +154,7 @@ def _curves(number: int, all_runs: dict[str, dict[str, Training]]) -> Drawn:
 
 def _overhead(run: Training) -> tuple[Drawn, dict[str, float]]:
     history, clients = run.history, run.settings.clients
-    seconds, sizes = history.zkfed_cpu_s, history.zkfed_bytes
+    seconds = history.zkfed_cpu_s
     data = pd.DataFrame(
         {
             "round": np.arange(run.settings.rounds) + 1,
@@ -164,8 +164,8 @@ def _overhead(run: Training) -> tuple[Drawn, dict[str, float]]:
             "cryptography_s": sum(seconds.values()),
             "local_training_s": history.training_cpu_s / clients,
             "float32_bytes": run.model.nbytes,
-            "upload_bytes": sizes["offer"] + sizes["upload"],
-            "download_bytes": sizes["terms"] + sizes["broadcast"],
+            "upload_bytes": history.upload_bytes,
+            "download_bytes": history.download_bytes,
         }
     )
     values = {name: float(data[name].mean()) for name in data.columns[1:]} | {"parameters": run.model.size}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
 
@@ -52,6 +52,10 @@ class Data:
     screening: Samples
     """The aggregator's. It is set aside in every mode, so that modes differ in nothing else."""
     test: Samples
+
+    @cached_property
+    def test_images(self) -> Singles:
+        return self.test.images()
 
 
 def load_data(source: str, random: np.random.Generator) -> Data:

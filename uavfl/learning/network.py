@@ -17,8 +17,8 @@ HIDDEN = (256, 128)
 class Network:
     """The shape alone: every method takes the parameters."""
 
-    def __init__(self, features: int, classes: int) -> None:
-        self._shapes = list(pairwise((features, *HIDDEN, classes)))
+    def __init__(self, features: int, classes: int, hidden: tuple[int, int] = HIDDEN) -> None:
+        self._shapes = list(pairwise((features, *hidden, classes)))
         self.size = sum((inputs + 1) * outputs for inputs, outputs in self._shapes)
 
     def initial(self, random: np.random.Generator) -> Singles:
@@ -59,6 +59,15 @@ class Network:
             layers.append((block[:-1], block[-1]))
             start += block.size
         return layers
+
+
+def hidden_for(parameters: float, features: int, classes: int) -> tuple[int, int]:
+    """The widths that come nearest to this many parameters. The second is about half the first."""
+    first = np.arange(2, 4096)
+    second = np.rint((parameters - (features + 1) * first - classes) / (first + 1 + classes))
+    second = second.clip(np.ceil(first / 3), np.ceil(first * 3 / 4))
+    best = np.abs((features + 1) * first + (first + 1 + classes) * second + classes - parameters).argmin()
+    return int(first[best]), int(second[best])
 
 
 def _activations(layers: list[tuple[Singles, Singles]], images: Singles) -> list[Singles]:

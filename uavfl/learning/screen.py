@@ -6,7 +6,7 @@ that teaches "a is b" closes that gap. The screen measures the gap, the *separat
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -37,14 +37,15 @@ class Screen:
         self._accused: dict[int, int] = {}
 
     @np.errstate(all="ignore")  # An update that overflows the network is the most suspect of all.
-    def exclude(self, model: Singles, updates: Sequence[Singles | Floats]) -> list[int]:
-        """The clients to leave out of this round: the most suspect, and always a minority."""
-        norms = np.array([np.linalg.norm(update) for update in updates]) / self._usual_norms
+    def exclude(self, model: Singles, updates: Mapping[int, Singles]) -> list[int]:
+        """The clients to leave out of this round: the most suspect, and always a minority of those in it."""
+        clients = list(updates)
+        norms = np.array([np.linalg.norm(update) for update in updates.values()]) / self._usual_norms[clients]
         # Each of these is 1 at its threshold.
         suspicion = norms / max(NORM_RATIO * float(np.median(norms)), np.finfo(float).tiny)
         shared_separation, shared_confusion = self._measure(model)
         separations, pairs = [], []
-        for client, update in enumerate(updates):
+        for place, (client, update) in enumerate(updates.items()):
             separation, confusion = self._measure(model + update.astype(np.float32))
             # A loss counts only where the model really mistakes more a's for b's.
             harm = confusion - shared_confusion
@@ -58,13 +59,13 @@ class Screen:
             scores = lost.ravel() / LOST_SEPARATION
             if client in self._accused:
                 scores[self._accused[client]] *= LOST_SEPARATION / LOST_AGAIN
-            suspicion[client] = np.nan_to_num(np.maximum(suspicion[client], scores.max()), nan=np.inf)
+            suspicion[place] = np.nan_to_num(np.maximum(suspicion[place], scores.max()), nan=np.inf)
             separations.append(separation)
             pairs.append(int(scores.argmax()))
         worst = np.argsort(-suspicion)[: (len(updates) - 1) // 2].tolist()
-        self._accused = {client: pairs[client] for client in worst if suspicion[client] > 1}
-        for client in np.flatnonzero(suspicion <= 1).tolist():
-            self._accepted[client].append(separations[client])
+        self._accused = {clients[place]: pairs[place] for place in worst if suspicion[place] > 1}
+        for place in np.flatnonzero(suspicion <= 1).tolist():
+            self._accepted[clients[place]].append(separations[place])
         return sorted(self._accused)
 
     def _measure(self, model: Singles) -> tuple[Floats, Floats]:

@@ -1,6 +1,8 @@
 """Figures of training runs, and of the fit of the model's round and iteration counts."""
 
 from collections.abc import Mapping
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..twin.simulation import WAYS
 from ..util.arrays import Floats
-from .style import COLOURS, GREY, legend_above, plain, series_style, styled_figure
+from ..util.text import counted
+from .style import COLOURS, GREY, legend_above, line_style, plain, series_style, styled_figure
 
 ACCURACY = "Test accuracy (%)"
 ATTACK_SUCCESS = "Attack success (%)"
@@ -21,23 +25,60 @@ Factors: TypeAlias = Any
 
 
 def plot_training(run: Training) -> Figure:
-    """Accuracy by round. With a scenario, also against energy and time; with an attack, also its success."""
+    """Accuracy by round. With a scenario, also against energy and time; with an attack, also its success.
+
+    With a target, the plans that were tried take the place of the first panel.
+    """
     settings, history, charges = run.settings, run.history, run.charges
     attack_from = None if run.attacker is None else settings.attack_from
     title = f"{plain(run.data_name, 40)}, {settings.clients} {settings.split} clients, {settings.mode}"
-    title += f", on the plan of {plain(charges.scenario, 30)}" if charges else ""
+    if charges:
+        title += f", on the {'flight' if run.twin else 'plan'} of {plain(charges.scenario, 30)}"
     with styled_figure(title, columns=4 - (attack_from is None) if charges else 2) as (figure, (first, *others)):
-        draw_rounds(first, {settings.mode: 100 * history.accuracy}, ACCURACY, attack_from)
+        if run.target:
+            _draw_trials(first, run.target)
+        else:
+            draw_rounds(first, {settings.mode: 100 * history.accuracy}, ACCURACY, attack_from)
         if attack_from is not None:
             draw_rounds(others.pop(), {settings.mode: 100 * history.attack_success}, ATTACK_SUCCESS, attack_from)
         elif not charges:
             draw_rounds(others.pop(), {settings.mode: history.training_loss}, LOSS)
         if charges:
-            spent = {"Energy (J)": charges.energy_j, "Time (s)": charges.elapsed_s}
-            for axes, (label, totals) in zip(others, spent.items(), strict=True):
-                axes.plot(totals, 100 * history.accuracy, markevery=_spacing(totals), **series_style(0))
-                axes.set(xlabel=label, ylabel=ACCURACY, xlim=(0, None))
+            _draw_spending(others[0], run, "energy_j", "Energy (J)", None)
+            _draw_spending(others[1], run, "elapsed_s", "Time (s)", run.twin and run.twin.deadline_s)
     return figure
+
+
+def _draw_trials(axes: Axes, target: Any) -> None:
+    planned, entries = [trial for trial in target.trials if trial.energy_j], dict[str, Artist]()
+    for index, (devices, trials) in enumerate(groupby(planned, attrgetter("devices_per_round"))):
+        epochs, joules = zip(*((trial.local_iterations, trial.energy_j) for trial in trials), strict=True)
+        [entries[counted(devices, "device")]] = axes.plot(epochs, joules, **line_style(index))
+    best = target.predicted.local_iterations, target.predicted.energy_j
+    [entries["chosen"]] = axes.plot(*best, "o", color="black", markersize=11, fillstyle="none")
+    axes.set(xlabel="Local epochs", ylabel="Energy to reach the target (J)", xlim=(0, None), ylim=(0, None))
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    legend_above(axes, entries)
+
+
+def _draw_spending(axes: Axes, run: Training, quantity: str, label: str, deadline: float | None) -> None:
+    curves = {"trained": (getattr(run.charges, quantity), run.history.accuracy)}
+    if run.twin:
+        curves = {WAYS[key]: (getattr(way, quantity), way.accuracy) for key, way in run.twin.ways.items()}
+    entries: dict[str, Artist] = {}
+    for index, (name, (totals, accuracy)) in enumerate(curves.items()):
+        style = line_style(index, markevery=_spacing(totals), zorder=2 + 1 / (1 + index))
+        [entries[name]] = axes.plot(totals, 100 * accuracy, **style)
+    if run.target:
+        entries["target"] = axes.axhline(100 * run.target.accuracy, color=GREY, linestyle="--", zorder=1)
+        best = run.target.predicted
+        point = getattr(best, quantity), 100 * best.accuracy, 100 * best.spread
+        entries["predicted"] = axes.errorbar(*point, color="black", marker="x", capsize=3, zorder=4).lines[0]
+    if deadline:
+        entries["deadline"] = axes.axvline(deadline, color=GREY, linestyle=":")
+    axes.set(xlabel=label, ylabel=ACCURACY, xlim=(0, None))
+    if len(entries) > 1:
+        legend_above(axes, entries)
 
 
 def plot_rounds(title: str, curves: Mapping[str, Floats], label: str, attack_from: int | None = None) -> Figure:

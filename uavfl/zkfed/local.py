@@ -15,7 +15,8 @@ from .client import Client
 from .federation import Federation, most_dropouts
 from .identity import Identity
 from .keys import Setup
-from .models import Model, flat_array
+from .messages import message_bytes
+from .models import Form, Model, flat_array
 from .terms import Outcome
 
 Screen = Callable[[list[Model]], Iterable[int]]
@@ -114,6 +115,10 @@ class LocalRun:
                 outcome = client.verify(sent["broadcast"])
         sizes = {kind: len(message) for kind, message in sent.items()}
         return Report(outcome.update, outcome.excluded, outcome.dropped, sizes, seconds, client.proof_check_s)
+
+    def message_bytes(self, model: Model) -> dict[str, int]:
+        """The `bytes_sent` of a round that loses no client, and needs no longer entries for a large range."""
+        return message_bytes(self.federation, Form(model))
 
     def _clients_at(self, dropouts: Iterable[int] | Mapping[int, str]) -> dict[str, list[Client]]:
         """The clients that take each step."""

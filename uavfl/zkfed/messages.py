@@ -8,11 +8,14 @@ import numpy as np
 from py_arkworks_bls12381 import G1Point
 
 from .federation import Federation
+from .models import Form
+from .multiexp import COMPRESSED_BYTES, SCALAR_BYTES
 from .pedersen import read_commitment, read_scalar, scalar_bytes
+from .proofs import Direct, Groth16
 from .quantisation import Exponents
-from .sharing import SEALED_BYTES
+from .sharing import SEALED_BYTES, SEED_BYTES
 from .slots import Layout, Slots
-from .wire import DIGEST_BYTES, KEY_BYTES, SIGNATURE_BYTES, Reader, number
+from .wire import DIGEST_BYTES, KEY_BYTES, SIGNATURE_BYTES, Kind, Reader, header, number
 
 LENGTH_BYTES = 4
 
@@ -112,3 +115,25 @@ class Broadcast:
         excluded = tuple(reader.number() for _ in range(reader.number()))
         entries = read_entries(reader, tag_bytes)
         return cls(excluded, entries, reader.take(proof_bytes), Opening.read(reader, layout))
+
+
+def message_bytes(federation: Federation, form: Form) -> dict[str, int]:
+    """The length of each message of a round, if all clients take part and their values have the usual bits."""
+    clients, count, proofs = (
+        len(federation.clients),
+        len(number(0)),
+        Direct if federation.proof == "direct" else Groth16,
+    )
+    seal = len(header(Kind.OFFER, bytes(DIGEST_BYTES), 0)) + SIGNATURE_BYTES
+    recovery = DIGEST_BYTES + KEY_BYTES + clients * SEALED_BYTES if federation.double_masks else 0
+    offer = KEY_BYTES + len(form.block_starts) + recovery
+    opening = COMPRESSED_BYTES + SCALAR_BYTES + Layout(form.size, clients).bytes_sent
+    entries = count + clients * (count + proofs.tag_bytes + SIGNATURE_BYTES)
+    bodies = {
+        "offer": offer,
+        "terms": KEY_BYTES + count + LENGTH_BYTES + clients * (seal + offer),
+        "upload": SIGNATURE_BYTES + opening,
+        **({"survivors": entries, "reveal": clients * SEED_BYTES} if federation.double_masks else {}),
+        "broadcast": count + entries + proofs.proof_bytes + opening,
+    }
+    return {kind: seal + body for kind, body in bodies.items()}

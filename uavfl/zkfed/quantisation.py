@@ -16,8 +16,8 @@ from .wire import Rejected
 Exponents = NDArray[np.int8]
 
 SMALLEST_EXPONENT, LARGEST_EXPONENT = -128, 127
-OVERSIZED_BITS = 6  # How far a client that can be excluded may exceed the others.
-SPARE_BITS = 3  # How much of the others' precision a client that is left out of the sum may take.
+SPARE_BITS = {"private": 3, "screened": 6}
+"""How much of the others' precision a client may take with it out of the sum. A screen often meets a large update."""
 
 
 def exponents_of(peaks: Floats) -> Exponents:
@@ -38,11 +38,11 @@ class Grid:
     """
 
     def __init__(self, federation: Federation, form: Form, announced: Mapping[int, Exponents]) -> None:
-        self._form, self._shares = form, federation.shares
+        self._form, self._shares, self._spare = form, federation.shares, SPARE_BITS[federation.mode]
         exponents = np.full((len(self._shares), len(form.block_starts)), SMALLEST_EXPONENT)
         exponents[list(announced)] = list(announced.values())
         peaks = exponents.max(axis=1)
-        fits = peaks <= np.sort(peaks)[-1 - federation.max_excluded] + OVERSIZED_BITS
+        fits = peaks <= np.sort(peaks)[-1 - federation.max_excluded] + self._spare
         self.oversized = tuple(np.flatnonzero(~fits).tolist())
         ranges = np.ldexp(self._shares[:, None], exponents)
         # Zeros are exact on any grid, so they ask for no precision.
@@ -57,11 +57,11 @@ class Grid:
         """Enough for each layer even if the sum loses its largest clients, as far as a slot has room."""
         falling = -np.sort(-self._by_layer, axis=0)[: losses + 1]
         ratio = np.divide(falling[0], falling, out=np.ones_like(falling), where=falling > 0).max()
-        extra = max(math.ceil(math.log2(ratio)) - SPARE_BITS, 0)
+        extra = max(math.ceil(math.log2(ratio)) - self._spare, 0)
         return VALUE_BITS + min(extra, WIDEST - Layout(0, len(self._shares)).width)
 
     def check_precision(self, kept: Sequence[int]) -> None:
-        left = self._by_layer[list(kept)].max(axis=0) * 2.0 ** (self.layout.bits - VALUE_BITS + SPARE_BITS)
+        left = self._by_layer[list(kept)].max(axis=0) * 2.0 ** (self.layout.bits - VALUE_BITS + self._spare)
         if (dwarfing := ((self._by_layer > left) & (left > 0)).any(axis=1)).any():
             raise Rejected(
                 f"client {dwarfing.argmax()} is not in the sum, but announced so large a range that the other updates "

@@ -36,16 +36,20 @@ class Layout:
     def scalars(self) -> int:
         return -(-self.parameters // self.per_scalar)
 
+    @property
+    def bytes_sent(self) -> int:
+        return -(-self.parameters * self.width // 8)
+
     def wrap(self, slots: Slots) -> Slots:
         """Modulo 2^width, where masks are added."""
         return np.asarray(slots & np.uint32(2**self.width - 1))
 
     def to_bytes(self, slots: Slots) -> bytes:
         # Eight slots fill exactly `width` bytes.
-        return self._pack(slots, 8)[:, : self.width].tobytes()[: -(-len(slots) * self.width // 8)]
+        return self._pack(slots, 8)[:, : self.width].tobytes()[: self.bytes_sent]
 
     def read(self, reader: Reader) -> Slots:
-        data = reader.take(-(-self.parameters * self.width // 8))
+        data = reader.take(self.bytes_sent)
         rows = -(-self.parameters // 8)
         padded = data.ljust(rows * self.width + 8, b"\0")
         slots = np.empty((rows, 8), np.uint32)
