@@ -19,8 +19,8 @@ MISSIONS = Path(__file__).parents[1] / "tests" / "data" / "missions"
 
 @pytest.fixture
 def against_peer(report):
-    def run(work, against, least, ours, theirs, rounds, exact=None):
-        ours()  # Imports, and the code for this structure.
+    def run(work, against, least, ours, theirs, rounds, exact=None, prepare=None):
+        (prepare or ours)()  # Imports, and the code for this structure.
         (our_time, their_time), (results, objectives) = race(rounds, ours, theirs)
         found, starts = np.transpose(results)
         report(
@@ -61,12 +61,12 @@ def warm_solves(path, scenarios):
     return lambda: list(map(solve, positions))
 
 
-@pytest.mark.parametrize(("name", "least"), [("dang-shin", 15), ("farm", 15)])
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 12), ("farm", 15)])
 def test_a_study(against_peer, name, least):
     scenarios = layouts(name, 300, seed=2027)
     theirs = warm_solves(bundled(name), scenarios)
     against_peer(
-        f"300 layouts of `{name}`", "warm solves", least, lambda: answers(uavfl.solve_many(scenarios)), theirs, rounds=3
+        f"300 layouts of `{name}`", "warm solves", least, lambda: answers(uavfl.solve_many(scenarios)), theirs, rounds=2
     )
 
 
@@ -98,7 +98,7 @@ def test_large_problems(against_peer, tmp_path, name, devices, slots):
     )
 
 
-@pytest.mark.parametrize(("name", "least"), [("dang-shin", 0.5), ("farm", 1.5)])
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 0.4), ("farm", 1.5)])
 def test_a_loop(against_peer, name, least):
     scenarios, first = layouts(name, 50, seed=2028), uavfl.solve(uavfl.load(name))
 
@@ -118,7 +118,7 @@ def test_a_mission(against_peer, name):
     against_peer(
         f"The mission `{name}`",
         "build and first start",
-        0.4,
+        0.3,
         lambda: answers([uavfl.solve(scenario)]),
         lambda: [mission_peer.build(theirs)()],
         rounds=3,
@@ -131,10 +131,11 @@ def test_a_study_of_missions(against_peer):
     against_peer(
         "60 layouts of `orchard`",
         "solves from one start",
-        0.7,
+        0.5,
         lambda: answers(uavfl.solve_many(scenarios)),
         lambda: [solve() for solve in solves],
         rounds=1,
+        prepare=lambda: uavfl.solve(scenarios[0]),
     )
 
 

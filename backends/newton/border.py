@@ -1,7 +1,7 @@
 """The border of the Newton system: assemble it, make it convex, and solve it for a whole batch."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.expression import Expression, Index
 from uavfl.util.arrays import Flags, Floats, Indices
 
+from .cholesky import Factors
 from .elimination import NewtonCode, is_waypoint
 from .orders import Banded, Dense, Rows
 
@@ -21,7 +22,6 @@ class Border:
         self._all = Layout([node.axes for node in self._nodes], sizes)
         self.layout = Layout([node.axes for node in code.border], sizes)
         self.entries = Layout([a.axes | b.axes for a, b in code.entries], sizes)
-        self._primal = sum(self.layout.counts[: code.primal])
         # A waypoint is measured in sides of the area, so the cost bends far more along it than along a logarithm.
         primal = code.border[: code.primal]
         metric = [1 if is_waypoint(node) else 0.03 if node.is_coordinate else 0.001 for node in primal]
@@ -34,8 +34,8 @@ class Border:
             mirrored[part] = a is not b
         rows = self._rows(code)
         self._orders: list[Dense | Banded] = [Dense(rows), *([Banded(rows)] if rows.slot.max(initial=0) else [])]
-        self._storage = cache(lambda order: _Storage(order, places, mirrored, self._metric))
-        self._quickest = cache(lambda members: min(self._orders, key=lambda order: order.seconds(members)))
+        self._storage = cache(lambda order: _Storage(order, places, mirrored))
+        self._quickest = lru_cache(256)(lambda *counts: min(self._orders, key=lambda order: order.seconds(*counts)))
 
     def _positions(self, node: Expression) -> Indices:
         if isinstance(node, Index):
@@ -56,9 +56,9 @@ class Border:
                 slot[self._positions(node)] = -1
         return Rows(self.layout.size, primal, multiplier, slot, lane)
 
-    def _assemble(self, entries: Floats) -> tuple["_Storage", Floats]:
-        storage = self._storage(self._quickest(entries.shape[1]))
-        return storage, storage.filled(entries)
+    def _factor(self, entries: Floats, shifted: int) -> Factors:
+        order = self._quickest(entries.shape[1], shifted)
+        return order.factor(self._storage(order).filled(entries))
 
     def factor(
         self, entries: Floats, last_shift: Floats, wanted: Flags
@@ -66,49 +66,60 @@ class Border:
         """A solver for right-hand sides of the shape (size, members), each member's latest shift, and who needed one.
 
         A matrix that is not convex gets a shift on its diagonal, so that steps lead away from saddles. The search for
-        it starts from `last_shift`, which the result keeps for the others. A member that breaks down gets NaN.
+        it starts below `last_shift`, which the result keeps for the others. A member that breaks down gets NaN.
         """
-        storage, stored = self._assemble(entries)
-        factors = storage.order.factor(stored)
+        # About half of the members that have ever needed a shift will need one now.
+        factors = self._factor(entries, (int(np.count_nonzero(last_shift)) + 1) // 2)
         failed = wanted > factors.convex
         if np.count_nonzero(failed):
-            failed &= np.isfinite(stored.sum(axis=1))
-            known = last_shift > 0
-            first = np.where(known, np.maximum(last_shift / 10, LEAST_SHIFT), FIRST_SHIFT)
-            shift = storage.enough_shift(stored, failed, first, np.where(known, 2, 10))
+            failed &= np.isfinite(entries.sum(axis=0))
+            members, last_shift = np.flatnonzero(failed), last_shift.copy()
+            known = last_shift[members] > 0
+            first = np.where(known, np.maximum(last_shift[members] / 10, LEAST_SHIFT), FIRST_SHIFT)
+            last_shift[members] = self._enough_shift(factors, members, first, np.where(known, 2, 10))
             # A shift that only just suffices leaves a flat direction, in which the step would go far off.
-            factors = storage.order.factor(storage.shifted(stored, 1.1 * shift))
-            last_shift = np.where(failed, shift, last_shift)
+            self._shift(factors, members, 1.1 * last_shift[members])
         return lambda right_side: factors.solve(right_side.T[:, :, None])[:, :, 0].T, last_shift, failed
+
+    def _shift(self, factors: Factors, members: Indices, shifts: Floats) -> Flags:
+        return factors.shift(members, shifts[:, None] * self._metric)
+
+    def _enough_shift(self, factors: Factors, members: Indices, first: Floats, growth: Floats) -> Floats:
+        """For each of these members, the first shift of a geometric series that makes it convex."""
+        shifts, pending = first.copy(), np.arange(len(members))
+        while len(pending):
+            convex = self._shift(factors, members[pending], shifts[pending])
+            pending = pending[~convex & (shifts[pending] < GREATEST_SHIFT)]
+            shifts[pending] *= growth[pending]
+        return shifts
 
     def negative_curvature(self, entries: Floats) -> dict[Expression, Floats]:
         """For each variable of the border, its part of a direction in which the matrix curves down, or zeros."""
-        storage, stored = self._assemble(entries)
-        direction = np.zeros((len(stored), self.layout.size, 1))
-        if (failed := ~storage.order.factor(stored).convex & np.isfinite(stored.sum(axis=1))).any():
+        factors, primal = self._factor(entries, 0), len(self._metric)
+        vector = np.zeros((entries.shape[1], self.layout.size, 1))
+        if len(members := np.flatnonzero(~factors.convex & np.isfinite(entries.sum(axis=0)))):
             # Inverse iteration, with a shift that is within a tenth of the least eigenvalue.
-            stored, shift = stored[failed], np.full(failed.sum(), LEAST_SHIFT)
+            shifts = np.full(len(members), LEAST_SHIFT)
             for growth in (30, 3, 1.1):
-                shift = storage.enough_shift(stored, shift > 0, shift, np.full(len(shift), growth)) / growth
-            solve = storage.order.factor(storage.shifted(stored, shift * 1.11)).solve
-            vector = np.tile(np.random.default_rng(0).normal(size=(self.layout.size, 1)), (len(stored), 1, 1))
+                shifts = self._enough_shift(factors, members, shifts, np.full(len(members), growth)) / growth
+            self._shift(factors, members, 1.11 * shifts)
+            own = np.random.default_rng(0).normal(size=(len(members), primal))
             for _ in range(12):
-                vector[:, self._primal :] = 0
-                vector[:, : self._primal, 0] *= self._metric
-                vector = solve(vector / np.abs(vector).max(axis=1, keepdims=True))
-            direction[failed, : self._primal] = vector[:, : self._primal]
-        return dict(zip(self._nodes, self.layout.split(direction[:, :, 0].T), strict=False))
+                vector[members, :primal, 0] = own * self._metric
+                own = factors.solve(vector)[members, :primal, 0]
+                own /= np.abs(own).max(axis=1, keepdims=True)
+            vector[members, :primal, 0] = own
+        return dict(zip(self._nodes, self.layout.split(vector[:, :, 0].T), strict=False))
 
 
 class _Storage:
     """The members' matrices as one order stores them, in the shape (members, order.size)."""
 
-    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags, metric: Floats) -> None:
-        self.order, self._metric = order, metric
+    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags) -> None:
+        self.order = order
         sources = np.concatenate([np.arange(len(mirrored)), np.flatnonzero(mirrored)])
         targets = order.places(*np.concatenate([places, places[::-1, mirrored]], axis=1))
         self._sources, self._targets = sources[targets >= 0], targets[targets >= 0]
-        self._diagonal = order.places(np.arange(len(metric)), np.arange(len(metric)))
 
     def filled(self, entries: Floats) -> Floats:
         """A waypoint ends one leg and starts the next, so several entries may fall on one place."""
@@ -118,17 +129,3 @@ class _Storage:
         stored = np.asarray(np.bincount(targets, values, members * size), float).reshape(members, size)
         stored[:, self.order.padding] = 1
         return stored
-
-    def shifted(self, stored: Floats, shift: Floats) -> Floats:
-        """In place."""
-        stored[:, self._diagonal] += shift[:, None] * self._metric
-        return stored
-
-    def enough_shift(self, stored: Floats, failed: Flags, first: Floats, growth: Floats) -> Floats:
-        """For the members that failed, the first shift of a geometric series that makes them convex."""
-        shift, pending = np.where(failed, first, 0), np.flatnonzero(failed)
-        while len(pending):
-            convex = self.order.factor(self.shifted(stored[pending], shift[pending])).convex
-            pending = pending[~convex & (shift[pending] < GREATEST_SHIFT)]
-            shift[pending] *= growth[pending]
-        return shift

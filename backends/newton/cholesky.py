@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import _umath_linalg
 
-from uavfl.util.arrays import Flags, Floats
+from uavfl.util.arrays import Flags, Floats, Indices
 
 lapack: Any = _umath_linalg
 """What `numpy.linalg` wraps. It gives NaN for a matrix that fails, where the wrapper would raise for the whole stack.
@@ -21,6 +21,7 @@ SciPy's LAPACK has no stacks, and importing it would take longer than most whole
 LARGEST_INVERSE = 24
 """LAPACK's inverse does not know that a matrix is triangular, so larger ones are inverted by halves."""
 MANY_MATRICES = 50
+BLOCK = 48
 
 
 class Factors(NamedTuple):
@@ -28,6 +29,8 @@ class Factors(NamedTuple):
     """For each member. The solution for any other member means nothing."""
     solve: Callable[[Floats], Floats]
     """For right-hand sides of the shape (members, size, 1)."""
+    shift: Callable[[Indices, Floats], Flags]
+    """See `Pivot.shift`. It must come before `solve`."""
 
 
 class Pivot:
@@ -43,6 +46,13 @@ class Pivot:
         self._lower = lapack.cholesky_lo(self._reduced)
         self.convex: Flags = self._lower[..., -1, -1] > 0 if primal else np.ones(matrices.shape[:-2], bool)
         self._signs: Floats | None = None
+
+    def shift(self, members: Indices, diagonals: Floats) -> Flags:
+        """Factorise these members anew, with this added to their primal diagonals. Says which are then convex."""
+        matrices = self._reduced[members]
+        np.einsum("mii->mi", matrices)[...] += diagonals
+        self._lower[members] = lower = lapack.cholesky_lo(matrices)
+        return np.asarray(lower[:, -1, -1] > 0)
 
     @cached_property
     def _root(self) -> Floats:
@@ -72,12 +82,30 @@ class Pivot:
         return left, right
 
     def solve(self, right_side: Floats) -> Floats:
-        root, primal = self._root, self._primal
+        """For a stack with one axis."""
+        primal = self._primal
         if primal == self._shape[-1]:
-            return root.mT @ (root @ right_side)
-        lower = right_side[..., primal:, :]
-        step = root.mT @ (root @ (right_side[..., :primal, :] - self._coupling @ lower))
-        return np.concatenate([step, self._inverse @ lower - self._coupling.mT @ step], axis=-2)
+            return self._substitute(right_side)
+        lower = right_side[:, primal:]
+        step = self._substitute(right_side[:, :primal] - self._coupling @ lower)
+        return np.concatenate([step, self._inverse @ lower - self._coupling.mT @ step], axis=1)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Floats, Floats]]:
+        """For each block of the factor's rows: its place, its diagonal part's inverse, and the part before that."""
+        parts = [slice(first, first + BLOCK) for first in range(0, self._primal, BLOCK)]
+        return [(at, _inverse_of_lower(self._lower[:, at, at]), self._lower[:, at, : at.start]) for at in parts]
+
+    def _substitute(self, right_side: Floats) -> Floats:
+        if self._primal <= 3 * BLOCK:
+            return self._root.mT @ (self._root @ right_side)
+        x = right_side.copy()
+        for at, inverse, before in self._blocks:
+            x[:, at] = inverse @ (x[:, at] - before @ x[:, : at.start])
+        for at, inverse, before in reversed(self._blocks):
+            x[:, at] = inverse.mT @ x[:, at]
+            x[:, : at.start] -= before.mT @ x[:, at]
+        return x
 
 
 def scaled_spectrum(matrices: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,9 @@ The matrix has a row for each entry of the border, and then a row for each colum
 right-hand side, those last rows are 0.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -35,25 +37,33 @@ class Dense:
         self._primal = int(rows.primal[: rows.border].sum())
         self.size = self._border * self._all + self._all - self._border
         self.padding = np.zeros(0, int)
+        self._signs, first = [], 0
+        for is_negative, group in groupby(rows.multiplier[rows.border :].tolist()):
+            self._signs.append(
+                (slice(first, first := first + len(list(group))), np.add if is_negative else np.subtract)
+            )
 
     def places(self, row: Indices, column: Indices) -> Indices:
         """Where these entries are stored, or -1 if only their mirror images are."""
         pivots = np.where(row == column, self._border * (self._all - 1) + row, -1)
         return np.where(row < self._border, row * self._all + column, pivots)
 
-    def seconds(self, members: int) -> float:
-        """Roughly, to choose between the orders."""
+    def seconds(self, members: int, shifted: int) -> float:
+        """Roughly, to choose between the orders. A member that is `shifted` is factorised several times."""
         size, columns = self._border, self._all - self._border
-        return members * (_dense_seconds(size) + size * columns * (5e-11 * size + 3e-9))
+        return (members + shifted) * _dense_seconds(size) + members * (size * columns * (3e-11 * size + 3e-9))
 
     def factor(self, stored: Floats) -> Factors:
         size, cut = self._border, self._border * self._all
         matrix = stored[:, :cut].reshape(len(stored), size, self._all)
         if size < self._all:
-            columns = matrix[:, :, size:]
-            matrix = matrix[:, :, :size] - (columns / stored[:, None, cut:]) @ columns.mT
+            # NumPy knows that a matrix times its own transpose is symmetric, and does half of the work.
+            columns, matrix = matrix[:, :, size:] / np.sqrt(np.abs(stored[:, None, cut:])), matrix[:, :, :size]
+            for part, combine in self._signs:
+                update = columns[:, :, part] @ columns[:, :, part].mT
+                matrix = combine(matrix, update, out=update)
         pivot = Pivot(matrix, self._primal)
-        return Factors(pivot.convex, pivot.solve)
+        return Factors(pivot.convex, pivot.solve, pivot.shift)
 
 
 class Banded:
@@ -75,6 +85,8 @@ class Banded:
         self._order = rows.slot * self._width + rows.lane
         self._order[corner] = self._band + np.arange(self._corner)
         self.size = self._band * self._stride + self._corner**2
+        primal = np.flatnonzero(rows.primal[: rows.border])
+        self._diagonal = self.places(primal, primal)
         absent = np.setdiff1d(np.arange(self._band), self._order)
         self.padding = absent * self._stride + absent % self._width
         """The diagonal entries of the lanes that a slot lacks, which must be set to 1."""
@@ -86,12 +98,36 @@ class Banded:
         in_corner = np.where(j < 0, -1, self._band * self._stride + (i - self._band) * self._corner + j)
         return np.where(i < self._band, in_band, in_corner)
 
-    def seconds(self, members: int) -> float:
+    def seconds(self, members: int, shifted: int) -> float:
         width, corner = self._width, self._corner
         a_slot = 1.5e-6 + width * (corner**2 * 4e-11 + self._stride * (4e-10 * width + 6e-9))
-        return 1e-4 * self._length.bit_length() + members * (self._length * a_slot + _dense_seconds(corner))
+        calls, a_member = 1e-4 * self._length.bit_length(), self._length * a_slot + _dense_seconds(corner)
+        return calls * (4 if shifted else 1) + a_member * (members + 5 * shifted)
 
     def factor(self, stored: Floats) -> Factors:
+        convex, solve = self._factor(stored)
+        added = np.zeros((len(stored), len(self._diagonal)))
+
+        def shifted(members: Indices) -> Floats:
+            matrices = stored[members]
+            matrices[:, self._diagonal] += added[members]
+            return matrices
+
+        def shift(members: Indices, diagonals: Floats) -> Flags:
+            nonlocal solve
+            added[members] = diagonals
+            convex, of_these = self._factor(shifted(members))
+            solve = of_these if len(members) == len(stored) else None
+            return convex
+
+        def solve_all(right_side: Floats) -> Floats:
+            nonlocal solve
+            solve = solve or self._factor(shifted(np.arange(len(stored))))[1]
+            return solve(right_side) if solve else right_side * np.nan
+
+        return Factors(convex, solve_all, shift)
+
+    def _factor(self, stored: Floats) -> tuple[Flags, Callable[[Floats], Floats] | None]:
         members, width, cut = len(stored), self._width, self._band * self._stride
         band = stored[:, :cut].reshape(members, self._length, width, self._stride)
         corner = stored[:, cut:].reshape(members, self._corner, self._corner)
@@ -102,7 +138,7 @@ class Banded:
             if not pivot.convex.all():
                 negative += pivot.allow_negative().sum(axis=1)
                 if (negative > self._multipliers).all():
-                    return Factors(np.zeros(members, bool), lambda right_side: right_side * np.nan)
+                    return np.zeros(members, bool), None
             levels.append(_Level(pivot, band))
             band, corner = levels[-1].remainder(band, corner)
         last, primal = Pivot(corner, self._corner_primal), self._corner_primal
@@ -111,7 +147,7 @@ class Banded:
         if (unsure := convex & (negative > 0)).any():
             values, _ = scaled_spectrum(corner[unsure, primal:, primal:])
             convex[unsure] = (values < 0).sum(axis=1) + negative[unsure] == self._multipliers
-        return Factors(convex, lambda right_side: self._solve(levels, last, right_side))
+        return convex, lambda right_side: self._solve(levels, last, right_side)
 
     def _solve(self, levels: list["_Level"], last: Pivot, right_side: Floats) -> Floats:
         members, order = len(right_side), self._order[: self._rows.border]

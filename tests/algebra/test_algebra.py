@@ -114,20 +114,25 @@ def test_a_warm_start_is_quicker_and_ends_alike_from_any_neighbour(name):
             assert len(run.history) < len(alone.history) or not quicker
 
 
-@pytest.mark.parametrize("slots", [2, 3, 4, 7, 12])
+@pytest.mark.parametrize("slots", [2, 3, 4, 7, 12, 75])
 def test_both_orders_know_which_matrices_are_convex_and_solve_those(slots):
     """Each slot has two variables and a multiplier. Those of the corner can make up for a band that is not convex."""
-    rng, members = np.random.default_rng(slots), 200
+    rng, members = np.random.default_rng(slots), 200 if slots < 50 else 30
     slot = np.array([*range(slots), *range(slots), -1, *range(slots), -1, -1, -1])
     lane = np.array([0] * slots + [1] * slots + [0] + [2] * slots + [0] * 3)
     primal, size = np.arange(len(slot)) <= 2 * slots, len(slot)
     rows = Rows(size - 1, primal, ~primal, slot, lane)
     tied = (abs(slot - slot[:, None]) <= primal * primal[:, None]) | (slot < 0) | (slot[:, None] < 0)
     matrices = rng.normal(size=(members, size, size)) * tied * (primal | primal[:, None])
-    matrices = matrices + matrices.mT + np.eye(size) * np.where(primal, rng.uniform(0, 9, (members, 1, 1)), -0.1)
+    matrices = (
+        matrices
+        + matrices.mT
+        + np.eye(size) * np.where(primal, rng.uniform(0, 9 if slots < 50 else 20, (members, 1, 1)), -0.1)
+    )
     convex = (np.linalg.eigvalsh(matrices) > 0).sum(axis=1) == primal.sum()
     band = matrices[:, slot >= 0][:, :, slot >= 0]
-    assert (convex & ((np.linalg.eigvalsh(band) < 0).sum(axis=1) > slots)).any()
+    assert (convex & ((np.linalg.eigvalsh(band) < 0).sum(axis=1) > slots)).any() or slots > 50
+    assert convex.any()
     assert not convex.all()
     right_side = rng.normal(size=(members, size, 1)) * (np.arange(size) < size - 1)[:, None]
     for order in (Dense(rows), Banded(rows)):
@@ -135,9 +140,11 @@ def test_both_orders_know_which_matrices_are_convex_and_solve_those(slots):
         stored[:, places[places >= 0]] = matrices[:, tied][:, places >= 0]
         with np.errstate(invalid="ignore"):
             factors = order.factor(stored)
+            assert (factors.convex == convex).all()
+            assert factors.shift(np.flatnonzero(~convex), np.full((1, primal.sum()), 99.0)).all()
             step = factors.solve(right_side[:, :-1])
-        assert (factors.convex == convex).all()
-        assert step[convex] == pytest.approx(np.linalg.solve(matrices, right_side)[convex, :-1], rel=1e-6, abs=1e-7)
+        shifted = matrices + 99 * np.diag(primal) * ~convex[:, None, None]
+        assert step == pytest.approx(np.linalg.solve(shifted, right_side)[:, :-1], rel=1e-6, abs=1e-7)
 
 
 def test_factors_cancel_and_outer_sums_need_no_unknown():

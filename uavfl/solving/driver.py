@@ -81,6 +81,7 @@ def multi_start(
     if not scenarios[0].has_assignment:
         settled, leads = settle_counts(scenarios, start=start)
         search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
+        search.any_plan = scenarios[0].search.any_plan
         # Another backend, or one with the user's options or start, must find the answer by itself.
         found = None if start or options or search.backend != DEFAULT else leads.found
         search.run(start, leads.paths, found, origin)

@@ -70,6 +70,8 @@ class MultiStart:
         """A feasible point, for the members whose first run failed."""
         self.starts = [1] * len(scenarios)
         self.start_given = False
+        self.any_plan = False
+        """Whether a member that has a valid plan needs no further starts."""
         self.reports: Sequence[SearchReport | None] = [None] * len(scenarios)
         """How each member's assignment was chosen."""
         self._others: dict[int, list[Candidate]] = {}
@@ -107,6 +109,8 @@ class MultiStart:
             self._retry(self.backend, self.feasible)
             if find_backend(self.backend).general and not is_settled:
                 self._explore(known, {i for i, one in found.items() if one.status == "optimal"})
+        if self.any_plan and all(self.candidates[i].status != "failed" for i in self._open()):
+            return
         if self.may_fall_back and self._unconverged() and not find_backend(FALLBACK).refusal(self.batch):
             valid = {i: self.candidates[i].run.point for i in self._open() if self.candidates[i].status == "feasible"}
             # A given start stays the only one, so that the answer shows where that start leads.
@@ -300,6 +304,7 @@ class MultiStart:
         """
         members = self._multimodal = self._maybe_multimodal(self.candidates)
         members = [i for i in members if not (known and i in led and len(known[i]) == 1)]
+        members = [i for i in members if not self.any_plan or self.candidates[i].status == "failed"]
         if not members or find_backend(DEFAULT).refusal(self.batch):
             return
         explorations = self._explorations(members, self.candidates)

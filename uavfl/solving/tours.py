@@ -20,6 +20,8 @@ from .paths import MOST_GROUPS, affordable_paths, basin_width, device_groups, pa
 MOST_STOPS = 4
 """Every order of this many clusters is tried. Moves bring in any others."""
 MOST_MOVES = 100
+MOST_MOVED_SLOTS = 500
+"""Listing the moves costs slots², and one slot of more than this many hardly matters."""
 
 Item = TypeVar("Item")
 
@@ -49,6 +51,8 @@ def moves(scenario: Scenario, path: Floats) -> list[Floats]:
 
     Also those that fly a part of the path backwards. That changes only two legs, so one of them must be at its limit.
     """
+    if len(path) > MOST_MOVED_SLOTS:
+        return []
     width, step = basin_width(scenario), _step(scenario)
     places = path[np.unique((_distances(path, path) <= width).argmax(axis=1))]
     place_of = _distances(path, places).argmin(axis=1)
@@ -93,7 +97,7 @@ def _moved(scenario: Scenario, path: Floats, movable: Flags, stop: Floats, step:
     # Within a stay, it makes no difference which waypoint goes.
     for taken in np.flatnonzero(movable & ~np.append(False, movable[:-1])):
         rest = np.delete(path, taken, axis=0)
-        legs, away = _legs(scenario, rest), np.nan_to_num(_distances(_with_ends(scenario, rest), stop[None])[:, 0])
+        legs, away = _legs(scenario, rest), np.fmax(_distances(_with_ends(scenario, rest), stop[None])[:, 0], 0)
         cost, cost_away = (np.maximum(length - step, 0) + 1e-3 * length for length in (legs, away))
         total = cost.sum() - cost + cost_away[:-1] + cost_away[1:]
         choices.append((total.min(), np.insert(rest, total.argmin(), stop, axis=0)))
@@ -112,13 +116,14 @@ def _distances(a: Floats, b: Floats) -> Floats:
 def _with_ends(scenario: Scenario, paths: Floats) -> Floats:
     """The horizontal positions (..., slots + 2, 2) from the start to the end. An absent end is NaN."""
     uav = scenario.uav
-    start, end = (np.broadcast_to(at or np.nan, (*paths.shape[:-2], 1, 2)) for at in (uav.start, uav.end))
-    return np.concatenate([start, paths[..., :2], end], axis=-2)
+    points = np.empty((*paths.shape[:-2], paths.shape[-2] + 2, 2))
+    points[..., 0, :], points[..., 1:-1, :], points[..., -1, :] = uav.start or np.nan, paths[..., :2], uav.end or np.nan
+    return points
 
 
 def _legs(scenario: Scenario, path: Floats) -> Floats:
     """The lengths of the slots + 1 legs. One to an absent end is 0."""
-    lengths: Floats = np.nan_to_num(np.linalg.norm(np.diff(_with_ends(scenario, path), axis=0), axis=1))
+    lengths: Floats = np.fmax(np.hypot(*np.diff(_with_ends(scenario, path), axis=0).T), 0)
     return lengths
 
 
@@ -129,8 +134,11 @@ def _flyable(scenario: Scenario, paths: list[Floats]) -> list[Floats]:
     drawn, step = np.array(paths), _step(scenario)
     points = _with_ends(scenario, drawn)
     for _ in range(4 * scenario.uav.slots):
-        legs = np.nan_to_num(np.diff(points, axis=1))
-        pull = legs * (1 - step / np.maximum(np.linalg.norm(legs, axis=2, keepdims=True), step)) / 2
+        legs = points[:, 1:] - points[:, :-1]
+        legs[np.isnan(legs)] = 0
+        pull = legs * (1 - step / np.maximum(np.hypot(legs[..., :1], legs[..., 1:]), step)) / 2
+        if not pull.any():
+            break
         points[:, 1:-1] += pull[:, 1:] - pull[:, :-1]
     drawn[..., :2] = points[:, 1:-1]
     return distinct(scenario, list(drawn), [])

@@ -18,7 +18,8 @@ from ...model.structure import structure_of
 from ...results.result import Explanation, Result
 from ...scenario.inputs import Inputs
 from ...scenario.tables import Scenario
-from ...solving.tours import all_extra_paths
+from ...solving.exploration import first_wave
+from ...solving.tours import all_extra_paths, evenly
 from ...util.arrays import Floats
 from .adjustable import AdjustableBound, adjustable_bounds, eta_steps
 from .trials import FeasibilityProblem, FeasibilityResult, Steps, run_together
@@ -142,6 +143,8 @@ class _BoundSearch:
         if scenario is None:
             return []
         fractional, paths = relaxed(scenario, scenario.learning.eta), all_extra_paths(scenario)
+        # A solve, too, tries only a few of them where legs take time. Zones part the paths, so all are kept there.
+        paths = paths if scenario.no_fly else evenly(paths, first_wave(scenario))
         reached: list[FeasibilityResult] = yield [FeasibilityProblem(fractional, path) for path in [*paths, None]]
         return [path for miss, path in sorted(reached, key=lambda one: one.miss)[:_PATHS] if miss < SHARPNESS]
 
@@ -215,7 +218,7 @@ class _BoundSearch:
 
 
 def _for_any_plan(scenario: Scenario) -> Scenario:
-    """The search for an assignment runs as it will for the user, but only up to its first plan."""
+    """The solve runs as it will for the user, but only up to its first plan."""
     return replace(scenario, served_by=None, search=replace(scenario.search, any_plan=True))
 
 
