@@ -13,7 +13,7 @@ from ..sca import BACKEND
 from ..sca.rules import RADIUS
 from .formula import At, Formula, Name, letters_of, names_in
 from .programs import Program, problem_of, subproblem_of
-from .statements import Sheet, Statement, general_name, words
+from .statements import Sheet, Statement, about_of, general_name, words
 from .symbols import Symbols
 from .tables import counts_table, parameters_table
 from .translation import AFTER, BEFORE, OTHER_DEVICE
@@ -29,6 +29,7 @@ _PARTS = {
 FILE_NAMES = ("main.tex", *(f"{part}.tex" for part in _PARTS))
 _EQUATION_ROOM, _CONSTRAINT_ROOM, _SCREEN_ROOM = 240, 215, 560
 _MOST_LETTERED = 26
+_NOT_PLAIN = r"[^\w ,.'/()-]|_"
 
 
 def files(notation: Notation) -> dict[str, str]:
@@ -254,19 +255,32 @@ def _algorithm(program: Program) -> Iterator[str]:
 
 
 def display(notation: Notation, convex: bool) -> str:
-    """MathJax and KaTeX know few commands of text, so a description keeps only its plain characters."""
     symbols = Symbols(notation)
     program = problem_of(symbols)
     program = subproblem_of(symbols, program) if convex else program
     sheet = program.sheet
-    rows = [row.removesuffix(r" \notag") for row in _rows(program, _SCREEN_ROOM)]
+
+    def note(name: Name) -> str:
+        """MathJax and KaTeX know few commands of text, so a description keeps only its plain characters."""
+        about = about_of(symbols.described[name.key]) if name.key in symbols.described else ""
+        return rf" && \text{{{re.sub(_NOT_PLAIN, ' ', about)[:70]}}}" * bool(about)
+
+    rows = list(_rows(program, _SCREEN_ROOM))
     for number, one in enumerate([*_beside_their_terms(program.definitions), *sheet.edges]):
-        lines = _aligned(sheet.lines(one, _SCREEN_ROOM), r"\text{where} \quad " * (not number))
-        symbol = symbols.described.get(one.subject.key)
-        about = re.sub(r"[^\w ,.'/()-]|_", " ", symbol.about)[:60] if symbol and one.about else ""
-        rows += [line.removesuffix(r" \notag") for line in lines]
-        rows[-1] += rf" && \text{{{about}}}" * bool(about)
-    return symbols.numbered(f"$$\n{_environment('aligned', rows)}\n$$")
+        rows += _aligned(sheet.lines(one, _SCREEN_ROOM), r"\text{where} \quad " * (not number))
+        rows[-1] += note(one.subject) * bool(one.about)
+    used = {name.key for one in program.statements for side in one.formulas for name in names_in(side)}
+    variables = [name for one in program.variables for name in names_in(one)]
+    given = [its[0] for key, its in symbols.parameters.items() if key in used]
+    for heading, names in ((r"\mathcal{X}: \quad ", variables), (r"\text{given} \quad ", given)):
+        by_note: dict[str, dict[str, None]] = defaultdict(dict)
+        for name in names:
+            by_note[note(name)][_inline(sheet, name).strip("$")] = None
+        rows += [
+            f"{heading * (not place)}& {', '.join(its)}{text}" for place, (text, its) in enumerate(by_note.items())
+        ]
+    aligned = _environment("aligned", [row.removesuffix(r" \notag") for row in rows])
+    return symbols.numbered(f"$$\n{aligned}\n$$")
 
 
 TYPESETTER = Typesetter(files, FILE_NAMES, display)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from uavfl.algebra.notation import Symbol
 from uavfl.util.latex import escaped
 
 from .formula import (
@@ -99,8 +100,7 @@ class Sheet:
 
     def phrase(self, name: Formula) -> str:
         """What a symbol stands for, to be followed by the symbol."""
-        symbol = self.symbols.described[next(names_in(name)).key]
-        return words(symbol.about or f"the {symbol.family.removeprefix('custom.').replace('_', ' ')}")
+        return words(about_of(self.symbols.described[next(names_in(name)).key]))
 
     def lead(self, name: Formula) -> str:
         phrase = self.phrase(name)
@@ -223,6 +223,10 @@ def _for_all(statement: Statement) -> Statement:
         places[copy] = free[0]
     sides = tuple(substituted(side, places) for side in statement.sides)
     return statement._replace(sides=sides, condition=statement.condition and substituted(statement.condition, places))
+
+
+def about_of(symbol: Symbol) -> str:
+    return symbol.about or f"the {symbol.family.removeprefix('custom.').replace('_', ' ')}"
 
 
 def general_name(name: Name) -> Formula:
