@@ -28,6 +28,8 @@ _PARTS = {
 }
 FILE_NAMES = ("main.tex", *(f"{part}.tex" for part in _PARTS))
 _EQUATION_ROOM, _CONSTRAINT_ROOM, _SCREEN_ROOM = 240, 215, 560
+_TEXT_ROOM = 88
+"""For each sign of an equation. A shorter one stands in the sentence, unless it approximates a term."""
 _MOST_LETTERED = 26
 _NOT_PLAIN = r"[^\w ,.'/()-]|_"
 
@@ -45,7 +47,7 @@ def files(notation: Notation) -> dict[str, str]:
         "parameters": [parameters_table([problem, subproblem])],
     }
     heading = f"% Written by uavfl for the scenario {escaped(notation.title):.200}\n% It needs amsmath and booktabs.\n"
-    written = {f"{part}.tex": heading + symbols.numbered("\n".join(blocks)) + "\n" for part, blocks in parts.items()}
+    written = {f"{part}.tex": heading + symbols.numbered("\n".join(blocks)) + "\n\n" for part, blocks in parts.items()}
     return {"main.tex": "\n".join([*_main(notation.title), ""]), **written}
 
 
@@ -98,7 +100,7 @@ def _indices(program: Program) -> Iterator[str]:
         legs = rf"{1 if start else 2}, \dots, {'S+1' if end else 'S'}"
         yield f"Leg $j$ leads from waypoint $j-1$ to waypoint $j$, for $j = {legs}$."
     if sheet.edges:
-        yield "The path has the ends " + _listed(f"${sheet.lines(one, _SCREEN_ROOM)[0]}$" for one in sheet.edges) + "."
+        yield "The path has the ends " + _listed(f"${sheet.in_text(one).text}$" for one in sheet.edges) + "."
     if forms & {BEFORE.form, AFTER.form}:
         yield r"The slots at the ends of leg $j$ are $j^- = \max\{j-1, 1\}$ and $j^+ = \min\{j, S\}$."
     if OTHER_DEVICE.form in forms:
@@ -118,10 +120,9 @@ def _new_parameters(sheet: Sheet, statements: Iterable[Statement], explained: se
     return found
 
 
-def _where(parameters: Mapping[str, list[str]]) -> Iterator[str]:
+def _where(parameters: Mapping[str, list[str]]) -> list[str]:
     clauses = [f"{', '.join(names)} {'are' if names[1:] else 'is'} {phrase}" for phrase, names in parameters.items()]
-    if clauses:
-        yield _paragraph(f"where {_listed(clauses)}.")
+    return [_paragraph(f"where {_listed(clauses)}.")] if clauses else []
 
 
 def _equations(program: Program, explained: set[Name]) -> Iterator[str]:
@@ -131,16 +132,23 @@ def _equations(program: Program, explained: set[Name]) -> Iterator[str]:
         groups += [[]] * (not groups or one.about not in ("", groups[-1][0].about))
         groups[-1].append(one)
     for group in groups:
-        blocks = [program.sheet.lines(one, _EQUATION_ROOM) for one in group]
         parameters = _new_parameters(program.sheet, group, explained)
-        for lines in blocks:
-            lines[-1] += "." if lines is blocks[-1] and not parameters else ","
-        yield _paragraph(group[0].about or "We write")
-        if all(len(lines) == 1 for lines in blocks):
-            yield _environment("gather" if len(blocks) > 1 else "equation", [lines[0] for lines in blocks])
+        lead, end = group[0].about or "We write", "," if parameters else "."
+        boxes = [program.sheet.in_text(one) for one in group]
+        is_short = all(box.width <= _TEXT_ROOM * len(one.relations) for box, one in zip(boxes, group, strict=True))
+        if is_short and not any(name.accent == "bar" for one in group for name in names_in(one.sides[-1])):
+            yield f"{lead} " + _listed(f"${box.text}$" for box in boxes) + end
         else:
-            yield _environment("align", [row for lines in blocks for row in _aligned(lines)])
+            yield from (_paragraph(lead), _displayed([program.sheet.lines(one, _EQUATION_ROOM) for one in group], end))
         yield from _where(parameters)
+
+
+def _displayed(blocks: Sequence[list[str]], end: str) -> str:
+    for lines in blocks:
+        lines[-1] += end if lines is blocks[-1] else ","
+    if all(len(lines) == 1 for lines in blocks):
+        return _environment("gather" if len(blocks) > 1 else "equation", [lines[0] for lines in blocks])
+    return _environment("align", [row for lines in blocks for row in _aligned(lines)])
 
 
 def _beside_their_terms(definitions: Sequence[Statement]) -> list[Statement]:
@@ -184,9 +192,11 @@ def _optimisation(program: Program, label: str, explained: set[Name]) -> Iterato
     named, topics = {program.sheet.phrase(key) for key in explained if key in program.sheet.symbols.described}, []
     for about, group in groupby(enumerate(program.constraints, 1), key=lambda pair: pair[1].about):
         first, *others = (rf"\eqref{{{label}-{number}}}" for number, _ in group)
-        topics += [f"{'--'.join([first, *others[-1:]])} for {about}"] * (about not in {"", *named})
+        topics += [f"{'--'.join([first, *others[-1:]])} {'are' if others else 'is'} for {about}"] * (
+            about not in {"", *named}
+        )
     if topics:
-        yield _paragraph(f"The formulation has {_listed(topics)}.")
+        yield _paragraph(f"Here, {_listed(topics)}.")
 
 
 def _problem(program: Program, explained: set[Name]) -> Iterator[str]:
@@ -199,7 +209,7 @@ def _problem(program: Program, explained: set[Name]) -> Iterator[str]:
     yield ""
     yield from _equations(program, explained)
     yield ""
-    yield _paragraph(f"We minimise the {words(symbols.problem.objective_kind.name)}:")
+    yield "The problem is"
     yield from _optimisation(program, "eq:problem", explained)
 
 
@@ -220,9 +230,9 @@ def _subproblem(program: Program, explained: set[Name]) -> Iterator[str]:
     yield from _optimisation(program, "eq:subproblem", explained)
     linear = [_inline(sheet, sheet.symbols.of[one]) for one in sheet.symbols.problem.unknowns if one.is_coordinate]
     yield _paragraph(
-        f"It is convex in {_listed(linear)}, and in the logarithms of the other variables."
+        f"The subproblem is convex in {_listed(linear)}, and in the logarithms of the other variables."
         if linear
-        else "It is convex in the logarithms of its variables.",
+        else "The subproblem is convex in the logarithms of its variables.",
         "Each of its feasible points is feasible for the original problem.",
     )
 

@@ -13,6 +13,7 @@ from uavfl.util.latex import escaped
 
 from .formula import (
     Call,
+    Copy,
     Formula,
     Name,
     Plus,
@@ -205,6 +206,12 @@ class Sheet:
             groups.append([self._scope(outer, statement.condition)])
         return lines_of(groups, room, _INDENT)
 
+    def in_text(self, statement: Statement) -> Box:
+        outer = set[str | Copy](letters_of(*statement.formulas))
+        first, *others = (self.setter.box(unshadowed(side, outer), True) for side in statement.sides)
+        pairs = zip(statement.relations, others, strict=True)
+        return joined([first, *(joined([_RELATIONS[relation], box]) for relation, box in pairs)])
+
     def _scope(self, outer: list[str], condition: Formula | None) -> Box:
         boxes = [Box(r"\quad \forall ", 14 + 2 * len(outer)), letters(", ".join(outer).replace("u, v", "u < v"))]
         if condition:
@@ -226,7 +233,7 @@ def _for_all(statement: Statement) -> Statement:
 
 
 def about_of(symbol: Symbol) -> str:
-    return symbol.about or f"the {symbol.family.removeprefix('custom.').replace('_', ' ')}"
+    return symbol.about or f"the {symbol.family.rpartition('.')[2].replace('_', ' ')}"
 
 
 def general_name(name: Name) -> Formula:

@@ -1,7 +1,7 @@
 """The table of parameters, and that of the subproblem's size."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -10,16 +10,16 @@ from uavfl.algebra.axes import Axes
 from uavfl.algebra.batch import Batch
 from uavfl.algebra.expression import COUNT
 from uavfl.algebra.notation import Symbol
-from uavfl.util.arrays import Floats
 
 from ..sca.rules import surrogate_of
 from .formula import Name, names_in
 from .programs import Program
 from .statements import general_name, words
+from .symbols import Symbols
 from .typesetting import number_text
 
-_MOST_ROWS = 30
-"""Of one table, which must fit on a page even if each row takes two lines."""
+_MOST_LINES = 48
+"""Of one table, which must fit on a page."""
 _COLUMN = 252
 _PREFIXES = {-2: r"$\mu$", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 _WITH_PREFIXES = ("Hz", "W", "J", "bit")
@@ -56,14 +56,17 @@ def parameters_table(programs: Sequence[Program]) -> str:
         for counter in symbols.notation.copies.values()
         if Name(counter.symbol) not in entries
     ]
-    first = 0.12
-    for key, copies in sorted(entries.items(), key=lambda item: _order(symbols.described[item[0]])):
-        values = np.concatenate([symbols.notation.values(symbols.nodes[name]).ravel() for name in copies])
-        symbol, meaning = symbols.described[key], sheet.phrase(key).removeprefix("the ")
-        name = sheet.setter.box(general_name(copies[0]))
-        first = max(first, round(name.width / _COLUMN, 2))
-        rows.append((f"${name.text}$", meaning[:1].upper() + meaning[1:], _values(values, symbol)))
-    starts = range(0, len(rows), math.ceil(len(rows) / math.ceil(len(rows) / _MOST_ROWS)))
+    alike: dict[str, list[list[Name]]] = defaultdict(list)
+    for key in sorted(entries, key=lambda key: _order(symbols.described[key])):
+        alike[sheet.phrase(key).removeprefix("the ")].append(entries[key])
+    first = 0.2
+    for meaning, group in alike.items():
+        names = [sheet.setter.box(general_name(copies[0])) for copies in group]
+        first = max(first, *(round(name.width / _COLUMN, 2) for name in names))
+        values = ", ".join(_values(symbols, copies) for copies in group)
+        rows.append((", ".join(f"${name.text}$" for name in names), meaning[:1].upper() + meaning[1:], values))
+    tables = math.ceil(sum(1 + max(len(row[1]) // 30, len(row[2]) // 40) for row in rows) / _MOST_LINES)
+    starts = range(0, len(rows), math.ceil(len(rows) / tables))
     return "\n\n".join(
         _table(
             "Parameters" + ", continued" * bool(start),
@@ -81,8 +84,10 @@ def _order(symbol: Symbol) -> tuple[bool, bool, str]:
     return bool(dot), table == "custom", table if dot else ""
 
 
-def _values(values: Floats, symbol: Symbol) -> str:
+def _values(symbols: Symbols, copies: Sequence[Name]) -> str:
     """One value, or the range of several."""
+    symbol = symbols.described[copies[0].key]
+    values = np.concatenate([symbols.notation.values(symbols.nodes[name]).ravel() for name in copies])
     ends = list(dict.fromkeys((float(values.min()), float(values.max()))))
     unit = words(symbol.unit)
     if symbol.unit in _DECIBELS and ends[0] > 0:

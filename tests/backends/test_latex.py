@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from command_line import run
 from latex_cases import CASES, scenario_for
 from latex_reader import Page, World, letters_in, name_of
 from odd_model import ODD
+from places import DOCS
 
 import uavfl
 from uavfl.algebra.expression import Parameter
@@ -148,13 +150,21 @@ def test_the_counts_are_those_of_the_cone_program():
 def test_it_reads_through_named_quantities():
     text = printed_for("hover").files["problem.tex"]
     for line in (
-        r"N = \frac{a_{0}}{1 - \eta}",
+        r"The number of rounds is $N = a_{0}/(1 - \eta)$",
         r"R_{k} = B \log_2\left( 1 + \frac{\rho_{k}}{1 + \sum_{k' \ne k} \rho_{k'}} \right)",
-        r"t_{k}^{\mathrm{com}} = \frac{Q}{R_{k}}",
+        r"t_{k}^{\mathrm{com}} = Q/R_{k}",
         r"f_{k}^{\min} \le f_{k} \le f_{k}^{\max}, \quad \forall k",
     ):
         assert line in text
     assert re.search(r"\$N_\{0\}\$.*Noise density.*\$-136.99\$~dBm/Hz", printed_for("hover").files["parameters.tex"])
+
+
+def test_the_example_in_the_manual(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", (DOCS / "how-to" / "paper.md").read_text(encoding="utf-8"), re.S)[1], {})
+    problem, table = (Path("paper", name).read_text() for name in ("problem.tex", "parameters.tex"))
+    assert all(it in problem for it in (r"\Omega \le (r^{\max})^{2}", r"\gamma/R_{k}", "from the pilot is"))
+    assert re.search(r"Range of the pilot.*\$100\$~m ", table)
 
 
 def test_a_fleet_takes_as_many_equations_whatever_its_size():

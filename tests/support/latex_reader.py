@@ -130,8 +130,8 @@ class Page:
         blocks = re.findall(r"\\begin\{(?:equation|gather|align)\}(.*?)\\end", text, re.S)
         *self.definitions, (self.objective, *self.constraints) = map(self._statements, blocks)
         self.definitions = [one for block in self.definitions for one in block]
-        ends = re.search(r"The path has the ends (.*?)\$\.", " ".join(text.split()))
-        self.definitions += map(Statement, re.findall(r"\$([^$]*)\$", ends[1] + "$") if ends else [])
+        in_text = re.findall(r"\$([^$]*)\$", " ".join(text.split()))
+        self.definitions += [Statement(one) for one in in_text if " = " in one and not one.startswith("j")]
 
     @staticmethod
     def _statements(block):

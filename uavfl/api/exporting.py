@@ -84,9 +84,8 @@ def _typesetter() -> Typesetter:
 def _notation(scenario: Scenario) -> Notation:
     """Only whole counts need a solve. Everything else is printed for any values."""
     with numerics():
-        if scenario.learning.whole:
-            scenario = _settled(scenario)[0]
-        return notation_of(scenario)
+        units = scenario.inputs.own_units if scenario.inputs else {}
+        return notation_of(_settled(scenario)[0] if scenario.learning.whole else scenario, units)
 
 
 def _settled(scenario: Scenario) -> tuple[Scenario, Floats | None]:

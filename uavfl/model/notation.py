@@ -8,10 +8,12 @@ from ..algebra.expression import Apply, Expression, Parameter
 from ..algebra.functions import Function
 from ..algebra.notation import Counter, Notation, Symbol
 from ..algebra.problem import Problem
+from ..scenario.keys import KEYS
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 from ..util.messages import shown, suggestion
+from ..util.units import si_symbol
 from .formulation import Model, formulate
 from .parameters import ScenarioBatch
 from .parts.base import SMOOTHING
@@ -150,7 +152,7 @@ SYMBOLS: dict[str, Symbol] = {
     "objective.time_weight": _S("w^T", "the weight of time", "W"),
     "objective.uav_weight": _S("w^UAV", "the weight of the UAV's energy"),
     **_for_axes("devices.position.{}", "{}^D", "the position of a device"),
-    "devices.cycles": _S("c", "the CPU cycles of a local iteration"),
+    "devices.cycles": _S("c", "the number of cycles in a local iteration"),
     "devices.capacitance": _S("ζ", "the effective capacitance"),
     "devices.min_cpu": _S("f^min", "the lowest CPU frequency", "Hz"),
     "devices.max_cpu": _S("f^max", "the highest CPU frequency", "Hz"),
@@ -178,11 +180,14 @@ _TOPICS = {
 }
 
 
-def notation_of(scenario: Scenario) -> Notation:
+def notation_of(scenario: Scenario, own_units: Mapping[str, str] = {}) -> Notation:
+    """`own_units` are those of the keys in the table `custom`."""
     structure, data = structure_of(scenario), ScenarioBatch([scenario])
     problem = formulate(structure)
     batch = data.batch(problem)
-    known = SYMBOLS | _fixed_places(structure) | _own_symbols(scenario.model or Model, problem)
+    units = {name: si_symbol(key.dimension) for name, key in KEYS.items()} | dict(own_units)
+    known = {name: _S("", unit=unit) for name, unit in units.items()} | SYMBOLS | _fixed_places(structure)
+    known |= _own_symbols(scenario.model or Model, problem, known)
     if not structure.free_shares:
         del known["band_share"]
     sizes = {_UAV: Counter("UAVs", "M", problem.uav_count), _ZONE: Counter("no-fly zones", "Z", structure.no_fly)}
@@ -211,7 +216,7 @@ def _fixed_places(structure: Structure) -> dict[str, Symbol]:
     return {"uav.altitude.lowest": _S("H", "the altitude", "m")} if structure.altitude_pinned else {}
 
 
-def _own_symbols(model: type, problem: Problem) -> dict[str, Symbol]:
+def _own_symbols(model: type, problem: Problem, known: Mapping[str, Symbol]) -> dict[str, Symbol]:
     """Those of a user's variables, and those in the model's `symbols`."""
     found = {
         name: _S(one.symbol, "", one.unit, is_own=True)
@@ -228,7 +233,7 @@ def _own_symbols(model: type, problem: Problem) -> dict[str, Symbol]:
             )
         if name not in names and not name.startswith("custom."):
             raise BadInput(f"{where}: {shown(name)} is no part, variable or key; {suggestion(name, SYMBOLS)}")
-        earlier = found.get(name) or SYMBOLS.get(name) or _S("")
+        earlier = found.get(name) or known.get(name) or _S("")
         found[name] = earlier._replace(**dict(zip(_S._fields, texts, strict=False)), is_own=True)
     return found
 

@@ -1,5 +1,6 @@
 """What a scenario was made from, checked key by key, so that it can be varied without reading files again."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ class Inputs(NamedTuple):
     overridden: frozenset[str] = frozenset()
     table: DeviceTable | None = None
     model: type | None = None
+    own_units: Mapping[str, str] = {}
+    """For the keys of the table `custom`, the SI unit of what the user wrote."""
 
     def get(self, name: str) -> Any:
         return self.values.get(name, KEYS[name].default)

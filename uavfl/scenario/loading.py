@@ -9,6 +9,7 @@ from ..util.errors import BadInput
 from ..util.files import is_file, read_text
 from ..util.matfiles import is_mat
 from ..util.messages import located, shown, suggestion
+from ..util.units import si_symbol
 from .assembly import assemble
 from .examples import example_names, example_path
 from .inputs import HEIGHTS, Inputs
@@ -17,7 +18,7 @@ from .readers.device_table import read_device_table
 from .readers.mat_scenarios import read_scenario
 from .slips import refuse_misplaced
 from .tables import Scenario
-from .values import WINDOWS_PATHS, read_value
+from .values import WINDOWS_PATHS, own_dimension, read_value
 
 _POSITIONS = frozenset(f"devices.{name}" for name in POSITION_COLUMNS)
 _PLACING = _POSITIONS | HEIGHTS | {"devices.file", "devices.columns", "area.size", "area.ground", *POINT_KEYS}
@@ -141,4 +142,5 @@ def _updated(inputs: Inputs, written: dict[str, object], overrides: dict[str, ob
         table = read_device_table(
             path if as_typed else inputs.folder / path, values.get("devices.columns"), has_positions
         )
-    return inputs._replace(values=values, table=table, overridden=inputs.overridden.union(overrides))
+    units = {**inputs.own_units, **{it: si_symbol(own_dimension(raw)) for it, raw in changes.items() if it not in KEYS}}
+    return inputs._replace(values=values, table=table, overridden=inputs.overridden.union(overrides), own_units=units)

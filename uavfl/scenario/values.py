@@ -127,8 +127,15 @@ def _own(key: Key, raw: object) -> float | tuple[Any, ...]:
     """A number, with a unit of any dimension or in SI without one, or a list of those."""
     if isinstance(raw, list | tuple):
         return _each(_own, key, raw, range(1, MAX_DEVICES + 1), "a value for each device or slot")
+    return _measured(key, raw, own_dimension(raw)).si
+
+
+def own_dimension(raw: object) -> Dimension:
+    """Of a value in the table `custom`, or of the first in a list."""
+    if isinstance(raw, list | tuple) and raw:
+        return own_dimension(raw[0])
     parts = split_quantity(raw) if isinstance(raw, str) else None
-    return _measured(key, raw, (parts and dimension_of(parts[1])) or "number").si
+    return (parts and dimension_of(parts[1])) or "number"
 
 
 def _span(key: Key, raw: object) -> tuple[float, ...]:

@@ -40,7 +40,8 @@ def _pieces(value: object, within: tuple[int, ...]) -> Iterator[bytes]:
 def _parts(value: object) -> list[object]:
     """What makes a value what it is. Where its files lie does not, so a study can move."""
     if isinstance(value, Inputs):
-        return [value._replace(label="", folder=None, overridden=None, table=None)[:], value.columns]  # type: ignore[arg-type]
+        placeless = value._replace(label="", folder=None, overridden=None, table=None)  # type: ignore[arg-type]
+        return [placeless[: Inputs._fields.index("own_units")], value.columns]  # Units are only labels.
     if isinstance(value, list | tuple | np.ndarray):
         return list(value)
     if isinstance(value, Mapping):
