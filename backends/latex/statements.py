@@ -153,7 +153,11 @@ class Sheet:
         fitted = (one._replace(sides=tuple(map(self._fitted, one.sides))) for one in statements)
         groups: dict[Statement, dict[Statement, None]] = defaultdict(dict)
         for one in fitted:
-            groups[_for_all(one)][one] = None
+            # Only a constraint can say "for all". A definition holds for the copies that its subject names.
+            is_open = one.relations[-1:] == ("<=",) or (
+                one.relations and copies_of(one.subject) == copies_of(*one.sides)
+            )
+            groups[_for_all(one) if is_open else one][one] = None
         counters = self.symbols.notation.copies
         found: list[Statement] = []
         for general, members in groups.items():

@@ -23,6 +23,8 @@ CASES = {
     "fleet in turns": PATH
     | {"uav.count": 2}
     | {"radio.access": "tdma", "no_fly": ZONES, "objective.minimise": "worst-device"},
+    "one flies straight": PATH
+    | {"uav.count": 2, "uav.start": [["1900 m", "50 m"], ["0 m", "0 m"]], "uav.max_step": "300 m", "area.size": "2 km"},
     "partly fixed": {"devices.min_power": ["26 dBm", "1 mW", "0 W"], "devices.min_cpu": ["500 MHz", "0 Hz", "1 MHz"]},
 }
 

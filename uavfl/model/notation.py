@@ -285,6 +285,8 @@ def _remarks(structure: Structure) -> Iterator[str]:
         yield f"A length that may be 0 has {SMOOTHING**2:g} m² added to its square, which keeps it differentiable."
     if structure.eta == "counts chosen":
         yield "The numbers of rounds and of local iterations are integers, which an outer search chooses."
+    for number in structure.straight:
+        yield f"Only a straight line takes UAV {number} to its end, so its waypoints are fixed."
     if structure.has_assignment:
         which = ["which devices take part in each slot"] * structure.scheduled
         which += ["which UAV serves each device"] * bool(structure.several_uavs)
