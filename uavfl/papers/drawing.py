@@ -11,10 +11,11 @@ from matplotlib.ticker import MaxNLocator
 
 from ..plots import plot_cdf, plot_sweep, plot_twin
 from ..plots.decades import spans_decades
-from ..plots.style import COLOURS, GREY, legend_above, series_style, styled_figure
+from ..plots.style import COLOURS, GREY, legend_above, line_style, series_style, styled_figure
 from ..scenario.tables import Scenario
 from ..studies import Sweep
-from .claims.experiments import Experiment, scenario_of
+from ..studies.caveats import caveat, marked
+from .claims.experiments import Experiment, scenario_of, scheme_scenarios
 from .claims.learning import LearningExperiment
 
 Drawn = tuple[pd.DataFrame, Figure]
@@ -45,16 +46,16 @@ def distribution(experiment: Experiment) -> Drawn:
 def convergence(experiment: Experiment) -> Drawn:
     """Energy against the iteration, over the lowest optimum of the schemes."""
     data = _rows(experiment)[["scheme", "iteration", "objective_j", "optimum_j"]]
+    reference, scenarios = _scenario(experiment), scheme_scenarios(experiment.settings, experiment.folder)
     with styled_figure("") as (figure, [axes]):
         entries: dict[str, Artist] = {}
         for index, (name, rows) in enumerate(data.groupby("scheme", sort=False)):
             spacing = -(-len(rows) // 25)
             marks = slice(index % spacing, None, spacing)
-            [entries[str(name)]] = axes.plot(
-                rows["iteration"], rows["objective_j"], markevery=marks, **series_style(index)
-            )
+            label = marked(str(name), caveat(reference, [scenarios[str(name)]]))
+            [entries[label]] = axes.plot(rows["iteration"], rows["objective_j"], markevery=marks, **line_style(index))
         least = data["optimum_j"].min()
-        entries[f"optimum, {least:.4g} J"] = axes.axhline(least, color=GREY, linestyle=":", zorder=1)
+        entries[f"optimum, {least:.4g} J"] = axes.axhline(least, color=GREY, linewidth=0.8, zorder=1)
         axes.set(xlabel="Iteration", ylabel="Energy (J)")
         axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         _tell_apart(axes, data["objective_j"])

@@ -61,6 +61,8 @@ def _mark(axes: Axes, entry: PaperFigure, claim: Claim, index: int) -> dict[str,
         return {f"mean of {name}": axes.axvline(_on(axes.get_xlabel(), level), **line)}
     height, place = _on(axes.get_ylabel(), level), entry.along and position(table, measure, entry.along)
     if not place:
+        if not axes.get_autoscaley_on():
+            axes.set_ylim(top=max(axes.get_ylim()[1], 1.05 * height))
         return {name: axes.axhline(height, **line)}
     marker = _MARKERS[index % len(_MARKERS)]
     [point] = axes.plot(_on(_x_label(axes), place), height, marker, color="black", fillstyle="none", markersize=8)

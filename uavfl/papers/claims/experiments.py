@@ -130,17 +130,22 @@ def scenario_of(settings: Settings, folder: Path) -> Scenario:
     return load(study["scenario"], study.get("overrides"))
 
 
-def _solved(settings: Settings, folder: Path) -> Iterator[tuple[str, Scenario, Result]]:
+def scheme_scenarios(settings: Settings, folder: Path) -> dict[str, Scenario]:
     """Each scheme on the scenario's own layout."""
     sampling = sampling_of(None, None, settings.get("seed", 0))
     design = design_of(scenario_of(settings, folder), {}, schemes_of(settings.get("schemes", ())), {}, sampling)
-    names, backends = [scheme.name for scheme in design.schemes], settings.get("backend")
+    return {scheme.name: design.firsts[place] for place, scheme in enumerate(design.schemes)}
+
+
+def _solved(settings: Settings, folder: Path) -> Iterator[tuple[str, Scenario, Result]]:
+    scenarios = scheme_scenarios(settings, folder)
+    names, backends = list(scenarios), settings.get("backend")
     backends = backends if isinstance(backends, Mapping) else dict.fromkeys(names, backends)
     for name, backend in backends.items():
         if name not in names or not isinstance(backend, str | None):
             raise BadInput(f"backend: expected a name, or one for each scheme; {suggestion(name, names)}")
     for name, backend in backends.items():
-        scenario = design.firsts[names.index(name)]
+        scenario = scenarios[name]
         with located("start"):
             start = _start(settings["start"], scenario) if "start" in settings else None
         try:
