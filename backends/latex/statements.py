@@ -80,9 +80,8 @@ def _at_most_zero(difference: Formula) -> tuple[Formula, Formula]:
     common = [(base, min(dict(term.factors).get(base, 0) for term in terms)) for base in dict.fromkeys(positive)]
     scale = product([(Times(abs(terms[0].number) if len(terms) == 1 else 1), 1), *common])
     parts = terms_of(total(term / scale for term in terms))
-    return total(it for it in parts if as_product(it).number > 0), total(
-        -it for it in parts if as_product(it).number < 0
-    )
+    left = total(part for part in parts if as_product(part).number > 0)
+    return left, total(-part for part in parts if as_product(part).number < 0)
 
 
 class Sheet:
@@ -105,13 +104,8 @@ class Sheet:
 
     def lead(self, name: Formula) -> str:
         phrase = self.phrase(name)
-        return (
-            f"T{phrase[1:]} is"
-            if phrase.startswith("the ")
-            else f"A{phrase[1:]} is"
-            if phrase.startswith(("a ", "an "))
-            else f"We define {phrase} as"
-        )
+        has_article = phrase.startswith(("the ", "a ", "an "))
+        return f"{phrase[0].upper()}{phrase[1:]} is" if has_article else f"We define {phrase} as"
 
     def abbreviated(self, meaning: Formula, head: str = ABBREVIATION) -> Name:
         name = self.symbols.made_up(head, meaning, any(it.varies for it in names_in(meaning)))
@@ -237,7 +231,8 @@ def _for_all(statement: Statement) -> Statement:
 
 
 def about_of(symbol: Symbol) -> str:
-    return symbol.about or f"the {symbol.family.rpartition('.')[2].replace('_', ' ')}"
+    name = symbol.family.rpartition(".")[2].replace("_", " ")
+    return symbol.about or (f"the {name}" if len(name) > 2 else f"the value named {name}")
 
 
 def general_name(name: Name) -> Formula:

@@ -100,8 +100,8 @@ class Symbols:
         if symbol.family not in self._families:
             # A number below a letter would read as an index, so a letter that is taken gets a word above it.
             wanted = _read(symbol.text) or _initial(symbol.family)
-            word = re.sub("[^A-Za-z]", "", symbol.family.rpartition(".")[2]) or "own"
-            word = word if len(word) <= 5 else word[:4]
+            word = re.sub("[^A-Za-z]", "", symbol.family.rpartition(".")[2])
+            word = "own" if len(word) < 2 else word if len(word) <= 5 else word[:4]
             tagged = (replace(wanted, upper=_tag(f"{word}{number if number > 1 else ''}")) for number in count(1))
             key = self._families[symbol.family] = self._first_unused(chain([wanted], tagged))
             self.described[key] = symbol

@@ -24,6 +24,7 @@ _COLUMN = 252
 _PREFIXES = {-2: r"$\mu$", -1: "m", 0: "", 1: "k", 2: "M", 3: "G"}
 _WITH_PREFIXES = ("Hz", "W", "J", "bit")
 _DECIBELS = {"dB": ("dB", 1.0), "W/Hz": ("dBm/Hz", 1e-3)}
+_CHOSEN = {"in use": "$0$ or $1$", "owner": "$0$ or $1$", "chosen": "from the search"}
 _SIZES = {Axes.SLOT: "S", Axes.LEG: "J", Axes.DEVICE: "K"}
 
 
@@ -87,6 +88,8 @@ def _order(symbol: Symbol) -> tuple[bool, bool, str]:
 def _values(symbols: Symbols, copies: Sequence[Name]) -> str:
     """One value, or the range of several."""
     symbol = symbols.described[copies[0].key]
+    if symbol.role in _CHOSEN:
+        return _CHOSEN[symbol.role]
     values = np.concatenate([symbols.notation.values(symbols.nodes[name]).ravel() for name in copies])
     ends = list(dict.fromkeys((float(values.min()), float(values.max()))))
     unit = words(symbol.unit)

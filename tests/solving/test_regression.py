@@ -31,7 +31,9 @@ def test_stored_optima(case, backend):
 
 
 @every_backend
-@pytest.mark.skipif(not FEDL.is_dir(), reason="the FEDL authors' data has no licence, so it is not in the repository")
+@pytest.mark.skipif(
+    not FEDL.is_dir(), reason="the FEDL authors' data has no licence, so only three optima are in the repository"
+)
 def test_the_optima_that_the_fedl_authors_stored(backend):
     rows = list(csv.DictReader((FEDL / "fedl-results.csv").read_text().splitlines()))
     base = uavfl.load(FEDL / "fedl.toml")
@@ -43,7 +45,7 @@ def test_the_optima_that_the_fedl_authors_stored(backend):
 
 
 @every_backend
-@pytest.mark.skipif(not FEDCOM.is_dir(), reason="fedcom-torch has no licence, so its numbers are not in the repository")
+@pytest.mark.skipif(not FEDCOM.is_dir(), reason="fedcom-torch has no licence, so only two optima are in the repository")
 def test_the_optima_in_the_logs_of_fedcom(backend):
     rows = list(csv.DictReader((FEDCOM / "expected.csv").read_text().splitlines()))
     scenarios = [uavfl.load(FEDCOM / f"{row['scenario']}.toml") for row in rows]

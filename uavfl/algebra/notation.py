@@ -16,8 +16,11 @@ class Symbol(NamedTuple):
     """A phrase such as "the bandwidth"."""
     unit: str = ""
     """The SI unit of the value, or "dB" for a ratio that is usually given so."""
-    role: Literal["", "squared", "first leg", "last leg", "in use", "owner"] = ""
-    """With "squared", the value is the symbol's square. The others are masks; "owner" marks one copy's entries."""
+    role: Literal["", "squared", "chosen", "first leg", "last leg", "in use", "owner"] = ""
+    """With "squared", the value is the symbol's square, and with "chosen" it comes from an outer search.
+
+    The others are masks, and "owner" marks the entries of one copy.
+    """
     family: str = ""
     """The name that its copies share, such as those of all the UAVs."""
     copies: tuple[tuple[str, int], ...] = ()

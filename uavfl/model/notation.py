@@ -104,7 +104,7 @@ SYMBOLS: dict[str, Symbol] = {
     "uav.max_speed": _S("V^max", "the top speed", "m/s"),
     "uav.loiter_speed": _S("V^stay", "the speed of least power", "m/s"),
     "uav.max_power": _S("q^max", "the UAV's highest transmit power", "W"),
-    "uav.battery": _S("E^bat", "the UAV's usable battery", "J"),
+    "uav.battery": _S("E^bat", "the UAV's battery", "J"),
     "uav.least_gap": _S("d^min", "the least distance between UAVs", "m"),
     "legs.from_start": _S("δ^I", "1 on the leg from the start", role="first leg"),
     "legs.to_end": _S("δ^F", "1 on the leg to the end", role="last leg"),
@@ -117,7 +117,7 @@ SYMBOLS: dict[str, Symbol] = {
     "no_fly.#.intrusion": _S("r^in", "above 1 if the fixed path enters the zone"),
     "served.any": _S("b", "1 if the device takes part in the slot", role="in use"),
     "served.own": _S("a", "1 if the UAV serves the device in the slot", role="owner"),
-    "served.load": _S("K^load", "the number of devices that share the broadcast"),
+    "served.load": _S("K^load", "the number of devices that share the broadcast", role="chosen"),
     "slots.rounds": _S("n", "the number of rounds in a slot"),
     "propulsion.weight": _S("G", "the UAV's weight", "N"),
     "propulsion.air_density": _S("ρ^air", "the density of the air", "kg/m³"),
@@ -188,6 +188,9 @@ def notation_of(scenario: Scenario, own_units: Mapping[str, str] = {}) -> Notati
     units = {name: si_symbol(key.dimension) for name, key in KEYS.items()} | dict(own_units)
     known = {name: _S("", unit=unit) for name, unit in units.items()} | SYMBOLS | _fixed_places(structure)
     known |= _own_symbols(scenario.model or Model, problem, known)
+    if structure.scheduled:
+        factor = known["learning.round_factor"]
+        known["learning.round_factor"] = factor._replace(about=f"{factor.about} with the sampling penalty")
     if not structure.free_shares:
         del known["band_share"]
     sizes = {_UAV: Counter("UAVs", "M", problem.uav_count), _ZONE: Counter("no-fly zones", "Z", structure.no_fly)}
