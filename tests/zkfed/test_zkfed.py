@@ -219,6 +219,13 @@ def test_bad_exclusions_are_refused(mode, exclude, message):
         Parties(mode=mode).broadcast(exclude=exclude)
 
 
+def test_offers_may_come_from_any_iterable():
+    parties = Parties().open()
+    assert parties.clients[0].upload(parties.aggregator.open(1, parties.model, reversed(parties.offers)))
+    with pytest.raises(BadInput, match="not one message"):
+        parties.aggregator.open(1, parties.model, parties.offers[0])
+
+
 def test_steps_out_of_order_are_refused():
     parties = Parties()
     with pytest.raises(BadInput, match="call open first"):

@@ -49,6 +49,7 @@ class Aggregator:
     def open(self, number: int, model: Model, offers: Sequence[bytes]) -> bytes:
         """The terms of round `number`, for every client. Any unfinished round is abandoned."""
         start = Round(self.federation, self._proofs.fingerprint, number, model)
+        offers = offers if isinstance(offers, bytes) else list(offers)  # They are read more than once.
         key = MaskKey(AGGREGATOR, start.context, new_seed())
         self._opened, self._collected = (Terms(start, key.public, offers), key), None
         return self._identity.seal(Kind.TERMS, start.context, AGGREGATOR, terms_bytes(key.public, offers))
