@@ -8,8 +8,8 @@ INSTALL := $(RUN) pip install --quiet --disable-pip-version-check --prefer-binar
 
 demo: $(VENV)/base-installed
 	$(RUN) uavfl compare farm --plot out/farm-backends.png
-	$(RUN) uavfl solve orchard --plot out/orchard.png
-	@echo "The plots are out/farm-backends.png and out/orchard.png"
+	$(RUN) uavfl solve survey --plot out/survey.png
+	@echo "The plots are out/farm-backends.png and out/survey.png"
 
 # The tests use every core through processes, so BLAS threads would only compete with them.
 test: $(VENV)/dev-installed
@@ -22,7 +22,7 @@ lint: $(VENV)/dev-installed
 
 # With bytecode, as after an install. Without it, each timed process would compile the package again.
 bench: $(VENV)/dev-installed
-	PYTHONDONTWRITEBYTECODE= $(RUN) pytest bench/test_peer.py bench/test_backends.py bench/test_sizes.py --write-docs
+	PYTHONDONTWRITEBYTECODE= $(RUN) pytest bench/test_peer.py bench/test_fleet_peer.py bench/test_backends.py bench/test_sizes.py --write-docs
 
 clean:
 	rm -rf $(VENV) build dist uavfl.egg-info

@@ -79,8 +79,13 @@ def read_scenario(path):
         round_factor = 2 * (learning["smoothness"] / learning["convexity"]) ** 2 / learning["step"]
         round_factor *= math.log(1 / learning["accuracy"])
     broadcast = radio.get("downlink") == "broadcast"
-    downlink_band = band if broadcast else band / len(devices)
-    uplink_band = band / len(devices) if radio["access"] == "fdma" else band
+    uavs, count = uav.get("count", 1), len(devices)
+    per_round = learning.get("devices_per_round", count)
+    if per_round < count:
+        round_factor *= 1 + learning.get("sampling_penalty", 1) * (count - per_round) / (per_round * (count - 1))
+    downlink_band = band / (uavs if broadcast else per_round)
+    uplink_band = band / (per_round if radio["access"] == "fdma" else uavs)
+    start, end = ([si(v) for v in uav[key]] if key in uav else None for key in ("start", "end"))
     return {
         "at": [(d["x"], d["y"], d.get("z", 0.0)) for d in devices],
         "cycles": [
@@ -96,8 +101,15 @@ def read_scenario(path):
         "altitude": span(uav["altitude"]) if "altitude" in uav else (0.0, 1e9),
         "path": [[si(v) for v in point] for point in pinned] if pinned else None,
         "slots": slots,
-        "start": [si(v) for v in uav["start"]] if "start" in uav else None,
-        "end": [si(v) for v in uav["end"]] if "end" in uav else None,
+        "start": start,
+        "end": end,
+        "uavs": uavs,
+        "starts": [start] * uavs,
+        "ends": [end] * uavs,
+        "separation": optional(uav, "separation"),
+        "per_round": per_round,
+        "min_slots": learning.get("min_slots", slots * per_round // count),
+        "minimise": raw.get("objective", {}).get("minimise", "energy"),
         "max_step": optional(uav, "max_step"),
         "uav_power": optional(uav, "max_power"),
         "access": radio["access"],

@@ -34,6 +34,7 @@ class InteriorPoint:
     def __init__(self, batch: Batch, start: Start, options: Options, memory: Memory) -> None:
         self.began, self.memory = time.perf_counter(), memory
         self.tolerance, self.max_iterations = options["tolerance"], options["max_iterations"]
+        self.cutoffs = options.get("cutoffs")
         self.system, self.rows = system_of(batch.problem, batch.sizes), batch.rows.size
         # The barrier alone would send a variable with one bound to infinity. This damping fades with the gap.
         # The waypoints get much more: until the rest has settled, a long step could leave the start's basin.
@@ -97,6 +98,10 @@ class InteriorPoint:
             "the steps became too short": self.length < SHORTEST_STEP,
             "the iteration limit was reached": iteration == self.max_iterations,
         }
+        if self.cutoffs is not None:
+            # An estimate of the least objective, from the Lagrangian and a move of 1 in every variable.
+            least = here.objective + self.each.dot(here.multipliers, here.constraints) - self.dual_error
+            reasons["it cannot get below its cutoff"] = least > self.each.of(self.cutoffs[self.members])
         if not self.each.any(sum(reasons.values()) * self.each.of(self.running)):
             return False
         for message, stopped in reasons.items():

@@ -173,3 +173,45 @@ def random_flight(seed, slots, max_devices=12):
     if rng.random() < 0.12:
         del uav[str(rng.choice(["start", "end"]))]
     return document
+
+
+def random_fleet(seed, max_devices=16, max_slots=6):
+    """The tables of a fleet or a schedule, which cross the options of a mission and of the papers' model."""
+    rng = np.random.default_rng([seed, 3])
+    slots = 1 if rng.random() < 0.25 else int(rng.integers(2, max_slots + 1))
+    document = random_flight(seed, slots, max_devices)
+    uav, radio, learning, devices = (document[table] for table in ("uav", "radio", "learning", "devices"))
+    count, size = len(devices["x"]), float(document["area"]["size"].split()[0])
+    uav["count"] = int(rng.integers(1 if slots > 1 else 2, 5))
+    radio["access"] = access = str(rng.choice(["fdma", "tdma", "shared"], p=[0.5, 0.3, 0.2]))
+    radio |= {} if access == "fdma" else {"shares": "equal"}
+    if uav["count"] == 1 or rng.random() < 0.6:
+        learning["devices_per_round"] = per_round = int(rng.integers(1, count))
+        learning |= {"min_slots": 0} if slots * per_round < count or rng.random() < 0.1 else {}
+        learning["sampling_penalty"] = rng.choice([0, 0.3, 1])
+    if rng.random() < 0.45:  # The papers' model, in which flight takes no time.
+        for table, key in ((document, "propulsion"), (document, "objective"), (uav, "max_speed"), (uav, "serve")):
+            table.pop(key, None)
+        uav = document["uav"] = {key: its for key, its in uav.items() if key not in ("loiter_radius", "battery")}
+        uav |= {key: uav[key][:2] for key in ("start", "end") if key in uav}
+        uav.setdefault("max_step", f"{size * rng.uniform(1.5, 4) / (slots + 1)} m")
+    if "start" in uav and rng.random() < 0.4 and "no_fly" not in document:
+        x, y = (float(text.split()[0]) for text in uav["start"][:2])
+        uav["start"] = [metres(np.clip(rng.normal((x, y), size / 10), 0, 0.99 * size)) for _ in range(uav["count"])]
+    if rng.random() < 0.4:
+        learning["download"], uav["max_power"] = learning["upload"], "1 W"
+        radio["downlink"] = str(rng.choice(["unicast", "broadcast"]))
+    options = [
+        (0.4, uav, {"separation": f"{size * rng.uniform(0.02, 0.2)} m"}),
+        (0.2, devices, {"uav": (rng.integers(1, uav["count"] + 1, count) * (rng.random(count) < 0.4)).tolist()}),
+        (0.3 * (access == "shared"), radio, {"cancellation": True}),
+        (0.15 * (access != "shared"), radio, {"fading": "rayleigh", "outage": 0.1}),
+        (0.15, learning, {"overhead_energy": "5 mJ", "overhead_time": "0.2 s"}),
+        (0.15, devices, {"mean_power": "10 mW"}),
+        (0.15, devices, {"min_power": "0.1 mW", "min_cpu": "50 MHz"}),
+        (0.15, devices, {"battery": f"{log_uniform(rng, 0.5, 10)} J"}),
+        (0.25, document, {"objective": {"minimise": str(rng.choice(["time", "worst-device"]))}}),
+    ]
+    for chance, table, keys in options:
+        table |= keys if rng.random() < chance else {}
+    return document

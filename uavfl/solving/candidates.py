@@ -63,10 +63,12 @@ def run_backend(
     screening: bool = False,
     warm: bool = False,
     multipliers: Floats | None = None,
+    cutoffs: Floats | None = None,
 ) -> Sequence[Run]:
     """One run for each member. If the solver raises an exception, the run's point is NaN.
 
     `warm` says that the starts solve similar problems, and so do their `multipliers`. A backend may ignore both.
+    The default backend stops a member that clearly cannot get below its log objective in `cutoffs`.
     """
     backend = find_backend(name)
     if not batch.unknowns.size:
@@ -74,6 +76,7 @@ def run_backend(
     try:
         chosen = backend.options(options)
         chosen = {**chosen, **backend.screening, **(options or {})} if screening else chosen
+        chosen |= {} if cutoffs is None else {"cutoffs": cutoffs}
         if backend.solve_near and (warm or multipliers is not None):
             return backend.solve_near(batch, starts, multipliers, chosen)
         return backend.solve(batch, starts, chosen)

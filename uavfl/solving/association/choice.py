@@ -4,6 +4,7 @@ The search begins on an easier problem, with fractional counts and no separation
 that costs more for the best assignment so far.
 """
 
+import math
 import time
 from contextlib import ExitStack
 from dataclasses import replace
@@ -11,19 +12,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...backend import DEFAULT
 from ...model.assignments import rules, with_assignment
 from ...model.counts import relaxed
+from ...model.formulation import formulate
+from ...model.parameters import ScenarioBatch
 from ...model.plan import Plan
+from ...model.starts import start_on
+from ...model.structure import structure_of
 from ...results.result import SearchReport
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats
 from ...util.progress import progress_bar
-from ..candidates import Candidate, best
+from ..candidates import Candidate, best, evaluate_runs, points_of, run_backend
 from ..integer_counts import chooses_counts, settle_counts
+from ..paths import path_of
 from .moves import Moves
 from .prices import Prices
 from .search import Effort, LocalSearch
-from .trials import TOLERANCE, Move, Trial, Trials
+from .trials import TOLERANCE, Move, Trial
+
+_ROUNDING_UP = 0.03
+"""Whole counts may change the order of assignments whose objectives differ by less than this fraction."""
 
 
 class Choice(NamedTuple):
@@ -55,54 +65,69 @@ def _as_given(scenario: Scenario, start: Plan | None) -> Scenario:
     return with_assignment(scenario, moves.on_routes(routes, Prices.by_path_loss(scenario), moves.even_load).served_by)
 
 
+class _Finish(NamedTuple):
+    scenario: Scenario
+    path: Floats
+    candidate: Candidate
+
+
 class _Stages:
     def __init__(self, scenario: Scenario, effort: Effort, watched: bool) -> None:
         self.scenario, self.effort, self.watched = scenario, effort, watched
         self.interrupted = False
 
     def choice(self) -> Choice:
-        scenario = self.scenario
+        scenario, effort = self.scenario, self.effort
         easier = relaxed(scenario, None) if chooses_counts(scenario) else settle_counts([scenario])[0][0]
         search = self._search(replace(easier, uav=replace(easier.uav, separation=0.0)), [])
-        leaders = search.leaders
-        real, path, candidate = self._finished(leaders)
-        costs_more = candidate.status == "failed" or np.log(candidate.objective) > leaders[0].score + TOLERANCE
-        was_easier = scenario.uav.least_gap or chooses_counts(scenario)
-        if costs_more and was_easier and search.has_plan and not self.interrupted:
-            # The second stage has a budget of its own, so that a first one that used it all cannot starve it.
-            self.effort.budget += self.effort.solves
-            search = self._search(replace(real, served_by=None), [trial.move for trial in leaders])
-            again = self._finished(search.leaders)
-            real, path, candidate = (real, path, candidate) if candidate.beats(again[2]) else again
-        # A plan of the easier problem counts only if the real one costs no more.
-        history = np.array([pair for pair in search.history if pair[1] > candidate.objective * (1 + TOLERANCE)])
-        history = history.reshape(-1, 2)
-        if candidate.status != "failed":
-            near = [seconds for seconds, _ in search.history[len(history) :]] or [
-                time.perf_counter() - self.effort.began
-            ]
-            history = np.vstack([history, [near[0], candidate.objective]])
-        effort, exhaustive = self.effort, search.every is not None and not self.interrupted
+        if self.interrupted and not search.has_plan:
+            raise KeyboardInterrupt
+        finish = self._finished(search.leaders)
+        if search.has_plan and not self.interrupted and self._may_gain(finish.candidate, search.leaders[0]):
+            search = self._search(replace(finish.scenario, served_by=None), [trial.move for trial in search.leaders])
+            if search.leaders and not finish.candidate.beats((again := self._finished(search.leaders)).candidate):
+                finish = again
+        exhaustive = search.every is not None and not self.interrupted
         spent = len(effort.assignments), exhaustive, effort.solves, effort.budget, self.interrupted
-        return Choice(real, path, candidate, SearchReport(scenario.search.method, *spent, *history.T))
+        return Choice(*finish, SearchReport(scenario.search.method, *spent, *self._history(search, finish.candidate)))
 
     def _search(self, scenario: Scenario, seeds: list[Move]) -> LocalSearch:
         search = LocalSearch(scenario, self.effort)
         try:
             search.run(seeds)
         except KeyboardInterrupt:
-            if not (self.watched and search.has_plan):
+            if not self.watched:
                 raise
             self.interrupted = True
         return search
 
-    def _finished(self, leaders: list[Trial]) -> tuple[Scenario, Floats, Candidate]:
-        """The best of the trials that only the search's tolerance parts, solved in full on the real problem."""
-        close = [trial for trial in leaders if trial.score <= leaders[0].score + 2 * TOLERANCE]
-        first = with_assignment(self.scenario, close[0].served_by)
-        [real], _ = settle_counts([first], [[close[0].move.path]])
-        trials = Trials(real)
-        finished = trials.finish([trial.move for trial in close])
-        winner = best([candidate for candidate, _ in finished])
-        [(trial, path)] = [(trial, path) for trial, (its, path) in zip(close, finished, strict=True) if its is winner]
-        return with_assignment(real, trial.served_by), path, winner
+    def _may_gain(self, real: Candidate, easier: Trial) -> bool:
+        """Whether a second stage, on the real problem, is of any use."""
+        if not (self.scenario.uav.least_gap or chooses_counts(self.scenario)):
+            return False
+        if real.status == "failed":
+            return True
+        return not self.scenario.search.any_plan and math.log(real.objective) > easier.score + TOLERANCE
+
+    def _finished(self, leaders: list[Trial]) -> _Finish:
+        """The leaders that may turn out best are solved in full on the real problem, each with its own whole counts."""
+        margin, most = (_ROUNDING_UP, 3) if chooses_counts(self.scenario) else (2 * TOLERANCE, 5)
+        close = [trial.move for trial in leaders[:most] if trial.score <= leaders[0].score + margin]
+        real, _ = settle_counts(
+            [with_assignment(self.scenario, move.served_by) for move in close], [[move.path] for move in close]
+        )
+        data = ScenarioBatch(real)
+        batch, paths = data.batch(formulate(structure_of(real[0]))), np.stack([move.path for move in close], axis=-1)
+        runs = run_backend(DEFAULT, batch, start_on(paths, data, batch), screening=True)
+        candidates = evaluate_runs(DEFAULT, batch, runs)
+        at = candidates.index(winner := best(candidates))
+        paths = paths if winner.status == "failed" else path_of(batch, points_of(runs, batch))
+        return _Finish(real[at], paths[..., at], winner)
+
+    def _history(self, search: LocalSearch, final: Candidate) -> Floats:
+        """Its last line is the final plan, at the time when the search first came that low."""
+        if final.status == "failed":
+            return np.zeros((2, 0))
+        above = [line for line in search.history if line[1] > final.objective * (1 + TOLERANCE)]
+        reached = search.history[len(above) :] or [(time.perf_counter() - self.effort.began, 0)]
+        return np.array([*above, (reached[0][0], final.objective)]).T

@@ -100,13 +100,17 @@ class Moves:
         return Move(cheapest(self.scenario, prices.of_links(self.scenario, routes), most, among), routes)
 
     def settled(self, routes: Floats, prices: Prices, most: Indices | int | None) -> Move:
-        """The same after a few steps that move each waypoint over its devices, which are far cheaper than solves."""
-        move = self.on_routes(routes, prices, most)
-        for _ in range(2 if self.movable else 0):
-            before, move = move, self.on_routes(self.fresh(move.served_by).routes, prices, most)
-            if np.array_equal(before.served_by, move.served_by):
+        """The same after steps that move each waypoint over its devices, as far as those cost less than solves."""
+        # Without a schedule, and with the loads left free, such a step needs no linear programme.
+        is_quick = not self.scenario.schedule
+        steps = 3 if is_quick or routes.size * self.scenario.devices.count > 5000 else 1
+        before = np.zeros(0, np.intp)
+        for _ in range(steps * self.movable):
+            move = self.on_routes(routes, prices, None if is_quick else most)
+            if np.array_equal(before, move.served_by):
                 break
-        return move
+            before, routes = move.served_by, self.fresh(move.served_by).routes
+        return self.on_routes(routes, prices, most)
 
     # From a plan
 
@@ -217,13 +221,27 @@ class Moves:
                 yield self.on_routes(moved, trial.prices, self._loads_near(trial))
 
     def kick(self, trial: Trial) -> Move:
+        """A random change that is too large for a descent to undo."""
+        prices, most = trial.prices, self._loads_near(trial)
+        kinds = [self._relocated, self._shaken] * self.movable
+        kinds += [self._reordered] * (self.tied and len(trial.routes) > 2)
+        kind = self.rng.integers(len(kinds) + 1)
+        if kind == len(kinds):
+            cost = prices.of_links(self.scenario, trial.routes)
+            return Move(
+                cheapest(
+                    self.scenario, cost * np.exp(self.rng.normal(0, self.rng.uniform(0.3, 0.7), cost.shape)), most
+                ),
+                trial.routes,
+            )
+        routes = self._reachable(kinds[kind](trial))
+        level = prices._replace(crowding=prices.crowding.mean(keepdims=True))
+        return self.settled(routes, level, self.any_loads())
+
+    def _relocated(self, trial: Trial) -> Floats:
         """One or two waypoints go to devices that are dear to serve, and take their best places in the routes."""
         scenario, routes, prices = self.scenario, trial.routes.copy(), trial.prices
-        cost = prices.of_links(scenario, routes)
-        if not self.movable or self.rng.random() < 0.15:
-            noisy = cost * np.exp(self.rng.normal(0, 0.7, cost.shape))
-            return Move(cheapest(scenario, noisy, self._loads_near(trial)), routes)
-        dear = np.sqrt((cost - prices.fixed).min(axis=(0, 1)))
+        dear = np.sqrt((prices.of_links(scenario, routes) - prices.fixed).min(axis=(0, 1)))
         for _ in range(self.rng.integers(1, 3)):
             slot, index = self.rng.integers(routes.shape[:2])
             stop = scenario.devices.position[self.rng.choice(len(dear), p=dear / dear.sum()), :2]
@@ -234,8 +252,22 @@ class Moves:
                 away = np.nan_to_num(np.hypot(*(points - stop).T))
                 detour = away[:-1] + away[1:] - np.nan_to_num(_lengths(points, points))
                 routes[:, index] = np.insert(rest, detour.argmin(), routes[slot, index], axis=0)
-        level = prices._replace(crowding=prices.crowding.mean(keepdims=True))
-        return self.settled(self._reachable(routes), level, self.any_loads())
+        return routes
+
+    def _shaken(self, trial: Trial) -> Floats:
+        """Each waypoint moves by about the distance to its devices."""
+        routes, (slot, device) = trial.routes.copy(), trial.served_by.nonzero()
+        links = routes[slot, trial.served_by[slot, device] - 1] - self.scenario.devices.position[device]
+        routes[..., :2] += self.rng.normal(0, links[:, :2].std(), routes[..., :2].shape)
+        return routes
+
+    def _reordered(self, trial: Trial) -> Floats:
+        """One UAV flies a stretch backwards, or a slot earlier or later, even if that makes its route longer."""
+        routes, index = trial.routes.copy(), self.rng.integers(self.scenario.uav.count)
+        first, last = np.sort(self.rng.choice(len(routes), 2, replace=False))
+        stretch, shift = routes[first : last + 1, index], self.rng.integers(-1, 2)
+        stretch[:] = np.roll(stretch, shift, axis=0) if shift else stretch[::-1].copy()
+        return routes
 
     def any_loads(self) -> int | None:
         """A limit on each UAV's devices: mostly near an even split, and at times none."""

@@ -59,12 +59,14 @@ def _flow(scenario: Scenario, cost: Floats, most: Indices | int | None) -> Indic
     ][: 4 if uavs > 1 else 2]
     firsts = np.cumsum([0, *(len(low) for _, low, _ in rules)])
     rows = np.column_stack([row + first for (row, _, _), first in zip(rules, firsts, strict=False)]).ravel()
-    matrix = sparse.csc_array((np.ones(len(rows)), rows, np.arange(0, len(rows) + 1, len(rules))))
-    matrix.resize(firsts[-1], len(links))
+    matrix = sparse.csc_array(
+        (np.ones(len(rows)), rows, np.arange(0, len(rows) + 1, len(rules))), (firsts[-1], len(links))
+    )
     lower = np.concatenate([low for _, low, _ in rules])
     upper = np.concatenate([np.broadcast_to(high, len(low)) for _, low, high in rules])
     # HiGHS has absolute tolerances, so the costs are scaled to those of the links that it will choose.
-    scaled = cost.ravel()[links] / (np.quantile(cost.ravel()[links], 0.1) + 1e-300)
+    costs = cost.ravel()[links]
+    scaled = costs / (np.partition(costs, len(costs) // 10)[len(costs) // 10] + 1e-300)
     found = optimize.milp(
         scaled.clip(0, 1e9), constraints=(matrix, lower, upper), bounds=(0, 1), options={"presolve": False}
     )
@@ -83,7 +85,7 @@ class Symmetry:
         is_standard = scenario.model is None
         self.of_uavs = is_standard and scenario.devices.uav is None and max(len({*uav.starts}), len({*uav.ends})) < 2
         self.of_uavs &= uav.count > 1 and uav.path is None
-        tied = uav.max_step or uav.serve or scenario.no_fly or uav.least_gap or uav.path is not None
+        tied = uav.max_step or uav.serve or scenario.no_fly or uav.least_gap or uav.battery or uav.path is not None
         self.of_slots = is_standard and not tied
         self._uavs = uav.count
 

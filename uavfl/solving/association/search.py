@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
+from operator import attrgetter
 
 import numpy as np
 
+from ...algebra.batch import Batch
 from ...model.assignments import in_turn
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats
@@ -21,29 +23,40 @@ Descent = Generator[list[Move], list[Trial], None]
 STARTS = 10
 WAVE_CELLS = 4000
 """Slots × devices × solves in one batch. More would hide more of NumPy's call overhead, but learn less often."""
-FRESH = 0.25
-"""The share of the later descents that begin afresh. The others begin with a change to the best plan."""
-PROMISING, CLOSE = 0.05, 0.01
+FRESH = 0.3
+"""The share of the later descents that begin afresh, which falls in a long search. The others change a good plan."""
+PROMISING, CLOSE = 0.04, 0.005
 """Within these fractions of the best objective, a descent tries a few local moves, or many."""
-PATIENCE = 150
+PATIENCE = 250
 """Without a stated budget, a search stops once this many tries, and as many as it had made before, gained nothing."""
+POOL = 4
+"""Later descents may begin at the ends of this many of the best earlier ones."""
 MOST_ALTERNATIONS = 20
+MOST_WORK = 50_000_000
+"""Variables and constraints × solves, weighted for the UAVs and for timed legs. That takes about 20 seconds."""
 
 
 class Effort:
-    """What all the stages of one search have spent, and found."""
+    """What all the stages of one search have spent."""
 
     def __init__(self, scenario: Scenario, progress: Callable[[int, int], None]) -> None:
-        self.budget, self.progress = scenario.search.budget or default_budget(scenario), progress
-        self.rng = np.random.default_rng(scenario.search.seed)
-        self.began, self.solves = time.perf_counter(), 0
+        self.progress, self.rng = progress, np.random.default_rng(scenario.search.seed)
+        self.began, self.solves, self.budget = time.perf_counter(), 0, 0
         self.assignments: set[bytes] = set()
 
 
-def default_budget(scenario: Scenario) -> int:
-    """A solve's time grows with the links, so large scenarios get fewer."""
-    links = scenario.uav.slots * scenario.devices.count * scenario.uav.count
-    return int(np.clip(3_000_000 // links, 60, 1000))
+def default_budget(scenario: Scenario, batch: Batch) -> int:
+    """More links need more solves, but each of those also takes longer."""
+    uav = scenario.uav
+    wanted = (80 if uav.count > 1 and uav.slots > 1 else 60) * math.sqrt(uav.slots * scenario.devices.count * uav.count)
+    work = (batch.unknowns.size + batch.rows.size) * (4 + uav.count**2) * (2.5 if uav.serve else 1)
+    return int(np.clip(min(wanted, MOST_WORK / work), 20, 2000))
+
+
+def _best_below(trial: Trial, moves: list[Move]) -> Generator[list[Move], list[Trial], Trial | None]:
+    """The best of these moves, if it is clearly better than the trial. One that ties is still solved to its end."""
+    found = (yield [move._replace(cutoff=trial.score + 2 * TOLERANCE) for move in moves]) if moves else []
+    return min((one for one in found if one.score < trial.score - TOLERANCE), key=attrgetter("score"), default=None)
 
 
 class LocalSearch:
@@ -52,8 +65,13 @@ class LocalSearch:
     def __init__(self, scenario: Scenario, effort: Effort) -> None:
         self.scenario, self.effort, self.method = scenario, effort, scenario.search.method
         self.trials, self.moves, self.symmetry = Trials(scenario), Moves(scenario, effort.rng), Symmetry(scenario)
+        budget = scenario.search.budget or default_budget(scenario, self.trials.batch)
+        # A second stage has a budget of its own, so that a first one that used it all cannot starve it.
+        effort.budget = effort.solves + (budget // 2 if effort.solves else budget)
+        self.patience = max(PATIENCE, budget - 800)
+        self.starts = min(STARTS, max(budget // 12, 2)) if self.method == "full" else STARTS
         self.width = int(np.clip(WAVE_CELLS / (scenario.uav.slots * scenario.devices.count), 4, 48))
-        self.every = every_assignment(scenario, effort.budget // 2) if self.method == "full" else None
+        self.every = every_assignment(scenario, max(budget, 2)) if self.method == "full" else None
         self.among = None
         """Who takes part in each slot, where a baseline fixes that."""
         if self.method == "round-robin":
@@ -70,12 +88,12 @@ class LocalSearch:
         self._seen: set[bytes] = set()
         self._best: dict[bytes, Trial] = {}
         self._ends: list[Trial] = []
-        """Where the descents of a baseline ended."""
+        """Where descents ended."""
         self._lowest, self._tries, self._tries_to_best = math.inf, 0, 0
 
     @property
     def leaders(self) -> list[Trial]:
-        ends = [trial for trial in self._ends if trial.score < math.inf]
+        ends = [trial for trial in self._ends if trial.score < math.inf and self.method != "full"]
         return sorted(ends or self._best.values(), key=lambda trial: trial.score)
 
     @property
@@ -90,7 +108,7 @@ class LocalSearch:
             if self.has_plan and not self.scenario.search.any_plan:
                 feasible = [trial for trial in self.leaders if trial.score < 0]
                 self._begin(for_violation=False)
-                self._search([trial.move for trial in feasible[:STARTS]])
+                self._search([trial.move for trial in feasible])
                 if not self.has_plan:
                     self.for_violation, self._best, self._ends, self._lowest = True, {b"": feasible[0]}, [], -1
 
@@ -98,7 +116,8 @@ class LocalSearch:
         if self.every:
             self._side_by_side(map(self._alone, chain(seeds, map(self.moves.fresh, self.every))), 4 * self.width)
         else:
-            fresh = (self._fresh() for _ in range(STARTS - len(seeds)))
+            seeds = seeds[: self.starts]
+            fresh = (self._fresh() for _ in range(self.starts - len(seeds)))
             descents = map(self._descent if self.method == "full" else self._alternation, chain(seeds, fresh))
             self._side_by_side(chain(descents, self._later_descents()), self.width)
         if self._lowest < math.inf and not self._is_answered():
@@ -117,10 +136,16 @@ class LocalSearch:
         is_open_ended = self.scenario.search.budget is None
         while self.method == "full" and self._lowest < math.inf and not self._is_spent():
             # Where the assignments run out, no budget can be spent.
-            if self._tries > (2 * self._tries_to_best + PATIENCE if is_open_ended else 10 * self.effort.budget):
+            if self._tries > (2 * self._tries_to_best + self.patience if is_open_ended else 3 * self.effort.budget):
                 return
-            is_fresh = self.effort.rng.random() < FRESH
-            yield self._descent(self._fresh() if is_fresh else self.moves.kick(self._leader))
+            is_fresh = self.effort.rng.random() < FRESH * PATIENCE / max(self._tries, PATIENCE)
+            yield self._descent(self._fresh() if is_fresh else self.moves.kick(self._parent()))
+
+    def _parent(self) -> Trial:
+        """The best plan, or at times another good one at which a descent ended, so that one basin does not get all."""
+        self._ends = sorted(self._ends, key=attrgetter("score"))[:POOL]
+        good = [self._leader, *(trial for trial in self._ends if trial.score < self._lowest + PROMISING)]
+        return good[self.effort.rng.integers(len(good))]
 
     def _side_by_side(self, descents: Iterator[Descent | None], width: int) -> None:
         asked: dict[Descent, list[Move]] = {}
@@ -148,7 +173,6 @@ class LocalSearch:
             self._tries_to_best = self._tries if leader.score < self._lowest - TOLERANCE else self._tries_to_best
             self._lowest, self._leader = leader.score, leader
             self.history += [(time.perf_counter() - effort.began, math.exp(leader.score))] * (not self.for_violation)
-        # Trials hold whole points, so only the leaders are kept.
         self._best = dict(sorted(self._best.items(), key=lambda item: item[1].score)[:STARTS])
         effort.progress(effort.solves, max(effort.budget, effort.solves))
         return trials
@@ -170,8 +194,7 @@ class LocalSearch:
 
     def _other_routes(self, trial: Trial) -> Descent:
         """One assignment can have several local minima."""
-        better = min((yield self.moves.other_routes(trial)), key=lambda one: one.score)
-        if better.score < trial.score - TOLERANCE:
+        if better := (yield from _best_below(trial, self.moves.other_routes(trial))):
             self._ends = [better] if self._ends else []
             yield from self._other_routes(better)
 
@@ -184,10 +207,11 @@ class LocalSearch:
             for moves in self._neighbours(trial):
                 if self._is_spent():
                     return
-                if moves and (better := min((yield moves), key=lambda one: one.score)).score < trial.score - TOLERANCE:
+                if better := (yield from _best_below(trial, moves)):
                     trial = better
                     break
             else:
+                self._ends.append(trial)
                 return
 
     def _neighbours(self, trial: Trial) -> Iterator[list[Move]]:
@@ -197,10 +221,12 @@ class LocalSearch:
             return
         exchanges = self._untried(move for _, move in self.moves.exchanges(trial))
         yield [*islice(exchanges, 3), *self.moves.other_sides(trial)]
-        reroutes = self._untried(islice(self.moves.reroutes(trial), 12))
-        for _ in range(2):
-            if trial.score <= self._lowest + CLOSE:
-                yield [*islice(exchanges, 8), *islice(reroutes, 4)]
+        # A lone UAV takes its devices along to the new slots. In a fleet, each such move costs a linear programme.
+        each = 4 if self.scenario.uav.count > 1 else 10
+        reroutes = self._untried(islice(self.moves.reroutes(trial), 3 * each))
+        for margin in (CLOSE, TOLERANCE):
+            if trial.score <= self._lowest + margin:
+                yield [*islice(exchanges, 6), *islice(reroutes, each)]
 
     def _as_baseline(self, routes: Floats) -> Move:
         most = self.moves.even_load if self.method == "alternate" else None

@@ -17,13 +17,13 @@ from ...model.starts import start_on
 from ...model.structure import structure_of
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats, Indices
-from ..candidates import Candidate, evaluate_runs, multipliers_of, points_of, run_backend
+from ..candidates import multipliers_of, points_of, run_backend
 from ..paths import path_of
 from .prices import Prices, link_derivatives
 
 TOLERANCE = 1e-4
 """Of a trial's log objective. The best trials are then solved in full."""
-MOST_ITERATIONS = 40
+_OPTIONS = {"tolerance": TOLERANCE, "max_iterations": 40}
 
 
 class Move(NamedTuple):
@@ -31,6 +31,8 @@ class Move(NamedTuple):
 
     served_by: Indices
     routes: Floats
+    cutoff: float = math.inf
+    """The score beyond which its trial is of no use."""
 
     @property
     def path(self) -> Floats:
@@ -74,7 +76,7 @@ class Trials:
     def solve(self, moves: Sequence[Move], *, for_violation: bool = False) -> list[Trial]:
         plain, starts = self.posed(moves)
         batch, starts = plain.relaxed_from(starts) if for_violation else (plain, starts)
-        runs = run_backend(DEFAULT, batch, starts, {"tolerance": TOLERANCE, "max_iterations": MOST_ITERATIONS})
+        runs = run_backend(DEFAULT, batch, starts, _OPTIONS, cutoffs=np.array([move.cutoff for move in moves]))
         point = points_of(runs, batch)
         derivatives = link_derivatives(batch, point, multipliers_of(runs, batch))
         ends = path_of(plain, point[: plain.unknowns.size])
@@ -89,14 +91,4 @@ class Trials:
                 derivatives[..., i].copy(),
             )
             for i, move in enumerate(moves)
-        ]
-
-    def finish(self, moves: Sequence[Move]) -> list[tuple[Candidate, Floats]]:
-        """Each solved in full near its waypoints, with the path where it ends."""
-        batch, starts = self.posed(moves)
-        runs = run_backend(DEFAULT, batch, starts, screening=True)
-        candidates, ends = evaluate_runs(DEFAULT, batch, runs), path_of(batch, points_of(runs, batch))
-        return [
-            (one, move.path if one.status == "failed" else ends[..., i])
-            for i, (one, move) in enumerate(zip(candidates, moves, strict=True))
         ]

@@ -1,0 +1,168 @@
+"""Fleets and schedules: the stored cases, random ones against the plain equations, and the search's own promises."""
+
+import csv
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import plain_model
+import pytest
+from agreement import assert_optimal, every_backend
+from places import DATA
+from random_scenarios import random_fleet
+
+import uavfl
+from uavfl.model.assignments import rules, with_assignment
+from uavfl.solving.association import programme, trials
+
+with (DATA / "fleets" / "expected.csv").open() as lines:
+    EXPECTED = {row["scenario"]: row for row in csv.DictReader(lines)}
+QUICK = {"search.budget": 12}
+
+
+def case(name, overrides=None):
+    return uavfl.load(DATA / "fleets" / f"{name}.toml", overrides)
+
+
+def assert_valid(scenario, result):
+    assert_optimal(scenario, result, result.objective)
+
+
+@every_backend
+@pytest.mark.parametrize(("name", "count"), [("tiny-pair", 64), ("tiny-tour", 90)])
+def test_every_assignment_is_tried_where_they_are_few(name, count, backend):
+    scenario = case(name)
+    result = uavfl.solve(scenario, backend)
+    assert_optimal(scenario, result, float(EXPECTED[name]["objective"]))
+    assert (result.backend, result.search.exhaustive) == (backend, True)
+    assert result.message == f"local optimum, best of all {count} assignments"
+
+
+@pytest.mark.parametrize("name", ["fairest", "fastest", "shared-pair", "three-hover", "tour", "four-tdma", "survey"])
+def test_the_search_reaches_the_best_known(name):
+    scenario = case(name)
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert result.objective <= float(EXPECTED[name]["objective"]) * 1.002
+    assert result.objective <= float(EXPECTED[name]["peer"]) * (1 + 1e-6)
+    assert not result.search.exhaustive and result.search.objective[-1] == result.objective
+
+
+def test_a_short_search_of_two_tours_beats_the_usual_method():
+    scenario = case("two-tours", {"search.budget": 150})
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert result.objective < float(EXPECTED["two-tours"]["peer"])
+
+
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_random_fleets_keep_the_plain_equations(seed):
+    scenario = uavfl.load(random_fleet(seed, max_devices=6, max_slots=3), QUICK)
+    assert_valid(scenario, uavfl.solve_many([scenario])[0])
+
+
+@pytest.mark.parametrize("access", ["tdma", "shared"])
+def test_each_uav_waits_only_for_its_own_broadcast(access):
+    options = {"radio.access": access, "radio.downlink": "broadcast", "deadline.total": "40 min"}
+    scenario = case("three-hover", options | QUICK)
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert plain_model.judge(replace(scenario, objective=replace(scenario.objective, minimise="time")), result.plan)[
+        0
+    ] == pytest.approx(result.outcome.times.elapsed_s)
+
+
+@every_backend
+def test_separation_holds_along_legs_that_would_cross(backend):
+    ends = {"uav.start": [["0 m", "900 m"], ["0 m", "1100 m"]], "uav.end": [["2 km", "1100 m"], ["2 km", "900 m"]]}
+    options = {"uav.slots": 2, "uav.max_step": "900 m", "uav.separation": "150 m", "uav.altitude": "60 m"}
+    scenario = case("tiny-pair", ends | options | QUICK)
+    result = uavfl.solve(scenario, backend)
+    assert_valid(scenario, result)
+    assert "uav.separation" in result.binding
+    free = uavfl.solve(uavfl.load(scenario, {"uav.separation": None}))
+    [violation] = uavfl.verify(scenario, free).violations
+    assert violation.key == "uav.separation" and violation.value < 150
+
+
+def test_one_uav_may_have_no_slack_while_another_has():
+    ends = {"uav.start": [["0 m", "0 m"], ["1 km", "1 km"]], "uav.end": ["1500 m", "0 m"]}
+    scenario = case("tiny-pair", ends | {"uav.slots": 2, "uav.max_step": "500 m"} | QUICK)
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert result.plan.uav_m[:, 0, :2] == pytest.approx(np.array([[500, 0], [1000, 0]]))
+
+
+def test_the_listing_of_assignments_misses_none():
+    scenario = case("tiny-tour", {"devices.file": None, "devices.count": 3, "devices.data": "1 MB", "uav.count": 2})
+    scenario = uavfl.load(scenario, {"uav.slots": 2, "devices.uav": [0, 2, 0]})
+    grids = (np.reshape(cells, (2, 3)) for cells in product(range(3), repeat=6))
+    allowed = {grid.tobytes() for grid in grids if all(rule.holds for rule in rules(scenario, grid))}
+    assert {one.tobytes() for one in programme.every_assignment(scenario, 1000)} == allowed
+    assert programme.every_assignment(scenario, len(allowed) - 1) is None
+    for seed in range(5):
+        cost = np.random.default_rng(seed).random((2, 2, 3))
+
+        def total(served_by, cost=cost):
+            return sum(cost[s, served_by[s, k] - 1, k] for s, k in zip(*served_by.nonzero(), strict=True))
+
+        least = min(map(total, programme.every_assignment(scenario, 1000)))
+        assert total(programme.cheapest(scenario, cost)) == pytest.approx(least)
+
+
+def test_the_search_is_seeded_and_keeps_to_a_stated_budget():
+    first, again, other = (uavfl.solve(case("tour", {"search.budget": 30, "search.seed": seed})) for seed in (0, 0, 1))
+    assert first.plan.served_by.tolist() == again.plan.served_by.tolist() != other.plan.served_by.tolist()
+    assert first.search.budget == 30 <= first.search.solves < 70
+
+
+def test_ctrl_c_gives_the_best_plan_so_far_but_stops_a_batch(monkeypatch):
+    solve, calls = trials.Trials.solve, []
+
+    def interrupted(self, *moves, **options):
+        calls.append(1)
+        if len(calls) % 3 == 0:
+            raise KeyboardInterrupt
+        return solve(self, *moves, **options)
+
+    monkeypatch.setattr(trials.Trials, "solve", interrupted)
+    result = uavfl.solve(case("tour"))
+    assert_valid(case("tour"), result)
+    assert result.search.interrupted and "interrupted" in result.message
+    with pytest.raises(KeyboardInterrupt):
+        uavfl.solve_many([case("tour")])
+
+
+def test_a_start_keeps_its_assignment_if_the_rules_allow():
+    scenario = case("tiny-tour")
+    plan = uavfl.solve(uavfl.load(scenario, {"search.method": "round-robin"})).plan
+    assert plan.served_by.tolist() == np.eye(3, dtype=int).repeat(2, axis=1).tolist()
+    assert uavfl.solve(scenario, start=plan).plan.served_by.tolist() == plan.served_by.tolist()
+    more = uavfl.load(scenario, {"learning.devices_per_round": 4})
+    assert_valid(more, uavfl.solve(more, start=plan))
+
+
+def test_the_baselines_do_what_they_say():
+    results = {name: uavfl.solve(case("four-tdma", {"search.method": name})) for name in ("nearest-uav", "alternate")}
+    plan, positions = results["nearest-uav"].plan, case("four-tdma").devices.position
+    assert (np.linalg.norm(plan.uav_m[0, :, None] - positions, axis=2).argmin(axis=0) + 1 == plan.served_by).all()
+    assert np.bincount(results["alternate"].plan.served_by[0]).tolist() == [0, 10, 10, 10, 10]
+    drawn = [uavfl.solve(case("tour", {"search.method": "random-schedule", "search.seed": seed})) for seed in (1, 2)]
+    assert drawn[0].plan.served_by.tolist() != drawn[1].plan.served_by.tolist()
+    assert_valid(case("tour"), drawn[0])
+
+
+def test_a_tight_deadline_is_met_by_the_one_assignment_that_can_and_the_remedy_works():
+    least = uavfl.solve(case("tiny-pair", {"objective.minimise": "time"})).objective
+    tight = case("tiny-pair", {"deadline.total": f"{least * 1.001} s"})
+    assert_valid(tight, uavfl.solve(tight))
+    [result] = uavfl.solve_many([case("tiny-pair", {"deadline.total": f"{least * 0.99} s"})])
+    assert result.status == "infeasible" and "best of all 64 assignments" in result.message
+    assert result.remedies["deadline.total"] == pytest.approx(least, rel=1e-3)
+
+
+def test_sensitivities_hold_for_the_assignment():
+    result = uavfl.solve(case("tiny-tour"))
+    wider = with_assignment(case("tiny-tour", {"radio.bandwidth": "1.001 MHz"}), result.plan.served_by)
+    measured = np.log(uavfl.solve(wider).objective / result.objective) / np.log(1.001)
+    assert result.sensitivities["radio.bandwidth"] == pytest.approx(measured, rel=5e-3)
