@@ -229,8 +229,8 @@ def test_a_bad_option_is_named(options):
 def test_they_run_only_when_named():
     assert general_backends() == ["newton", "ipopt", "sca", "slsqp"]
     cases = [str(example_folder() / f"{name}.toml") for name in ("al-zami", "tdma")]
-    assert [finding.verdict for finding in findings(cases, ["al-zami"])] == ["ok", "skipped"]
-    assert [finding.verdict for finding in findings(cases[1:], ["al-zami"])] == ["skipped", "FAILED"]
+    assert [finding.outcome for finding in findings(cases, ["al-zami"])] == ["ok", "skipped"]
+    assert [finding.outcome for finding in findings(cases[1:], ["al-zami"])] == ["skipped", "FAILED"]
 
 
 def test_listing_the_backends_imports_no_solver():
