@@ -27,6 +27,15 @@ def restart(parties, count=None, **rules):
     return parties
 
 
+def mean_without(parties, updates, lost):
+    aggregator, present = parties.open(updates).aggregator, [one for one in parties.clients if one.index not in lost]
+    aggregator.collect([client.upload(parties.terms_message) for client in present])
+    survivors = aggregator.survivors()
+    aggregator.unmask([client.reveal(survivors) for client in present])
+    broadcast = aggregator.aggregate()
+    return [client.verify(broadcast).update for client in present]
+
+
 @pytest.mark.parametrize(
     "rules",
     [{"count": 4}, {"weights": [1, 2, 3, 4, 500]}, {"count": 4, "max_dropouts": 1}, {"count": 4, "mode": "screened"}],
@@ -58,11 +67,25 @@ def test_an_update_whose_sum_is_not_known_is_never_sent_again():
 
 @pytest.mark.parametrize(("first", "second"), [([], [3]), ([3], []), ([3], [1])])
 def test_an_update_may_be_repeated_only_among_the_same_survivors(first, second):
-    run = partial(LocalRun([1] * 5, proof="direct").round, np.zeros(5), np.eye(5))
-    expected = run(dropouts=first).update
+    run = partial(mean_without, Parties(5, max_dropouts=1), np.eye(5, PARAMETERS))
+    expected = run(first)
     with pytest.raises(BadInput, match=EXPOSED):
-        run(dropouts=second)
-    np.testing.assert_array_equal(run(dropouts=first).update, expected)
+        run(second)
+    np.testing.assert_array_equal(run(first), expected)
+
+
+def test_an_idle_client_may_send_zeros_into_any_sum():
+    parties = Parties(5, max_dropouts=1)
+    for lost in ([], [3], [1]):
+        updates = parties.random.normal(size=(5, PARAMETERS)) * (np.arange(5) > 0)[:, None]
+        expected = np.average(np.delete(updates, lost, 0), 0, np.delete(parties.weights, lost))
+        np.testing.assert_allclose(mean_without(parties, updates, lost)[0], expected, atol=1e-3)
+
+
+def test_a_simulation_may_repeat_its_updates_with_any_dropouts():
+    run = partial(LocalRun([1] * 4, proof="direct").round, np.zeros(4), np.eye(4))
+    assert run(dropouts={0: "reveal"}).update == pytest.approx([1 / 4] * 4, abs=1e-4)
+    assert run(dropouts=[3]).update == pytest.approx([1 / 3] * 3 + [0], abs=1e-4)
 
 
 def test_the_others_do_not_unmask_a_repeated_update_in_a_new_sum(monkeypatch):
@@ -107,6 +130,24 @@ def test_nothing_is_sent_without_a_record(tmp_path, place):
     with pytest.raises(BadInput, match="cannot be kept, so none is sent"):
         Parties(identity=partial(Identity, record=tmp_path / place)).upload()
     assert (tmp_path / "notes.txt").read_text() == "Not a record. " * 20
+
+
+def test_only_a_key_that_is_never_stored_works_without_a_state_folder(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr("platformdirs.user_state_path", lambda name: tmp_path / "file" / name)
+    parties = Parties(4, identity=Identity).broadcast()
+    smaller = Federation(parties.uav.public_key, parties.keys[:3], proof="direct")
+    parties.aggregator = Aggregator(smaller, parties.uav)
+    parties.clients = [Client(smaller, device) for device in parties.devices[:3]]
+    with pytest.raises(BadInput, match=EXPOSED):
+        parties.upload(parties.updates)
+    with pytest.raises(BadInput, match="cannot be stored"):
+        parties.devices[0].secret()
+    stored = Parties(identity=Identity)
+    stored.devices[0].secret()
+    for refused in (stored, Parties(identity=lambda: Identity(os.urandom(32)))):
+        with pytest.raises(BadInput, match="cannot be kept, so none is sent"):
+            refused.upload()
 
 
 RACER = """

@@ -63,6 +63,8 @@ class Client:
             raise BadInput(f"round numbers must rise, even after an abort: {number} follows {self._last_round}")
         values = start.form.flatten(update, "the update")
         subject = digest("update", (values + 0.0).astype("<f8").tobytes())  # Adding 0 turns −0 into 0.
+        if not values.any():  # The offer shows that an idle client adds nothing, so that may go into any sum.
+            subject = new_seed()
         seeds = Seeds(new_seed(), new_seed())
         key, exponents = MaskKey(self.index, start.context, seeds.mask_key), exponents_of(start.form.peaks(values))
         offer = Offer(key.public, exponents)

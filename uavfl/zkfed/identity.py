@@ -2,12 +2,14 @@
 
 import hashlib
 import secrets
+from functools import cached_property
 from os import PathLike
 from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from ..util.errors import BadInput
+from ..util.output import Unwritable
 from .masks import ExchangeKey
 from .record import RecordFile
 from .wire import KEY_BYTES, Kind, digest, header
@@ -22,27 +24,42 @@ class Identity:
     """
 
     def __init__(self, secret: bytes | None = None, *, record: str | PathLike[str] | None = None) -> None:
+        self._is_unstored = secret is None and record is None
         if secret is None:
             secret = secrets.token_bytes(KEY_BYTES)
         if not isinstance(secret, bytes) or len(secret) != KEY_BYTES:
             raise BadInput(f"an identity's secret is the {KEY_BYTES} bytes that Identity.secret() returned")
         self._secret = secret
         self._key = Ed25519PrivateKey.from_private_bytes(secret)
-        self._record: RecordFile | dict[bytes, bytes] = RecordFile(record)
+        self._file, self._unstorable = RecordFile(record), ""
         self.public_key = self._key.public_key().public_bytes_raw()
 
     @classmethod
     def temporary(cls) -> Self:
         """An identity for a simulation. It cannot be restored, so its record needs no file."""
         identity = cls()
-        identity._record = {}
+        identity._unstorable = "a temporary identity cannot be stored, because its record would be lost; use Identity()"
         return identity
 
     def secret(self) -> bytes:
         """The private key. Whoever holds it can speak for this party."""
-        if isinstance(self._record, dict):
-            raise BadInput("a temporary identity cannot be stored, because its record would be lost; use Identity()")
+        if self._unstorable:
+            raise BadInput(self._unstorable)
+        self._is_unstored = False
         return self._secret
+
+    @cached_property
+    def _record(self) -> RecordFile | dict[bytes, bytes]:
+        """A key that nobody has stored ends with the process, so it can do without the file, as in a read-only home."""
+        if self._is_unstored and not self._unstorable:
+            try:
+                self._file.get(b"")
+            except Unwritable:
+                self._unstorable = (
+                    f"this identity cannot be stored, because {self._file.path} could not be written and its record "
+                    "would be lost; make a new one with Identity(record=PATH)"
+                )
+        return {} if self._unstorable else self._file
 
     def sign(self, content: bytes) -> bytes:
         return self._key.sign(digest("signature", content))

@@ -39,6 +39,16 @@ class Report(Outcome):
     """The part of one client's verify that checks the proof."""
 
 
+class _Simulated(Identity):
+    """It keeps no record. The caller holds every update, so two sums can tell it nothing."""
+
+    def tie(self, subject: bytes, value: bytes) -> bool:
+        return True
+
+    def retie(self, subject: bytes, value: bytes) -> None:
+        pass
+
+
 class LocalRun:
     """One client for each of `weights`, and an aggregator, with new keys. The arguments are those of `Federation`.
 
@@ -54,7 +64,7 @@ class LocalRun:
         max_excluded: int | None = None,
         max_dropouts: int | None = None,
     ) -> None:
-        uav, devices = Identity.temporary(), [Identity.temporary() for _ in flat_array(weights, "the weights")]
+        uav, devices = Identity.temporary(), [_Simulated.temporary() for _ in flat_array(weights, "the weights")]
         if max_dropouts is None:
             max_dropouts = min(len(devices) // 3, most_dropouts(len(devices), mode))
         self.federation = Federation(

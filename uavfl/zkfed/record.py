@@ -25,7 +25,7 @@ class RecordFile:
             path = platformdirs.user_state_path("uavfl") / "zkfed-record.sqlite"
         if not isinstance(path, str | PathLike):
             raise BadInput(f"record: expected the path of a file, got {type(path).__name__}")
-        self._path = Path(path).expanduser().absolute()
+        self.path = Path(path).expanduser().absolute()
 
     def get(self, key: bytes) -> bytes | None:
         with self._transaction() as database:
@@ -44,15 +44,15 @@ class RecordFile:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             with _ONE_THREAD:
-                self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._path.touch(mode=0o600)  # SQLite would let others read it. Its journal gets the same mode.
-                with closing(sqlite3.connect(self._path, WAIT_S)) as database, database:
+                self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.path.touch(mode=0o600)  # SQLite would let others read it. Its journal gets the same mode.
+                with closing(sqlite3.connect(self.path, WAIT_S)) as database, database:
                     database.execute("BEGIN IMMEDIATE")
                     database.execute("CREATE TABLE IF NOT EXISTS record (key PRIMARY KEY, value) WITHOUT ROWID")
                     yield database
         except (OSError, sqlite3.Error) as error:
             raise Unwritable(
-                f"{self._path}: the record of this client's updates cannot be kept, so none is sent: "
+                f"{self.path}: the record of this client's updates cannot be kept, so none is sent: "
                 f"{getattr(error, 'strerror', None) or error}. Repair the file, or name another with "
                 "Identity(secret, record=PATH) and send only newly trained updates"
             ) from None
