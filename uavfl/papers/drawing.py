@@ -107,7 +107,8 @@ def paths(experiment: Experiment) -> Drawn:
 def missions(experiment: Experiment) -> Drawn:
     """Simulated missions, with and without the twin."""
     data = experiment.table().reset_index("round").reset_index(drop=True)
-    return data, plot_twin(data, title="")
+    # The claim on the delay is judged in CPU time, which a busy machine does not lengthen.
+    return data, plot_twin(data.assign(replan_s=data["replan_cpu_s"]), title="")
 
 
 def _rows(experiment: Experiment, schemes: Sequence[str] = ()) -> pd.DataFrame:

@@ -15,9 +15,10 @@ _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1a1a1a; background: white; max-width: 64em; margin: 2em auto;
        padding: 0 1em }
 h2 { margin-top: 2.5em }
-img { max-width: 100%; max-height: 30em }
+img { max-width: 100%; max-height: 44em }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .4em .6em; border-top: 1px solid #ddd }
+td:nth-child(3):not(:last-child), td:nth-child(4) { white-space: nowrap }
 td ul { margin: .2em 0; padding-left: 1.2em; color: #555; font-size: 90% }
 li { margin: .3em 0 }
 .reproduced { color: #00694c } .depends { color: #8a5a00 } .not { color: #a33b00 } .unchecked { color: #555 }
