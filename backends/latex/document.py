@@ -107,7 +107,7 @@ def _indices(program: Program) -> Iterator[str]:
         yield r"Device $\pi(k)$ follows device $k$ in the order of decoding."
     for form in sorted(form for form in forms if form[0] in notation.copies):
         owner = form % tuple("sk"[-form.count("%s") :])
-        yield f"Of the {notation.copies[form[0]].things}, ${owner}$ is the one that serves device $k$, or else 1."
+        yield f"Of the {notation.copies[form[0]].things}, ${owner}$ is the one that serves device $k$, if any does."
 
 
 def _new_parameters(sheet: Sheet, statements: Iterable[Statement], explained: set[Name]) -> dict[str, list[str]]:

@@ -116,7 +116,8 @@ def test_an_edited_table_is_kept(tmp_path):
 def test_tables_compile_within_their_columns(farm, tmp_path):
     vary = {"deadline.total": "1 min, 20 min", "devices.capacitance": "1e-28, 2.5e-28", "radio.access": "tdma, fdma"}
     wide = uavfl.sweep("tdma", vary, overrides={"name": "%^"}, schemes={r"[\undefined & η_#" * 3: "max-cpu"}, layouts=2)
-    tables = latex_summary(farm) + latex_summary(wide)
+    coded = uavfl.sweep("tdma", schemes={"Наибольшая": "max-cpu"})
+    tables = latex_summary(farm) + latex_summary(wide) + latex_summary(coded)
     assert r"\begin{table*}" in tables and r"$2.5 \times 10^{-28}$" in tables and "$0/2$" in tables
     page = rf"\documentclass[journal]{{IEEEtran}}\usepackage{{booktabs}}\begin{{document}}x{tables}\end{{document}}"
     (tmp_path / "a.tex").write_text(page, encoding="ascii")

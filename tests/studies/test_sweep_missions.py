@@ -31,6 +31,12 @@ def test_baselines_keep_out_of_a_zone():
         assert row.status == "optimal" and math.dist((row.uav_x_m, row.uav_y_m), (300, 300)) >= 280
 
 
+def test_fly_hover_fly_is_infeasible_if_only_a_leg_meets_a_zone():
+    beside, across = (f"{{centre=[150 m, {y} m], radius=30 m}}" for y in (500, 225))
+    table = uavfl.sweep(mission(NO_CRAFT), {"no_fly": f"{beside}, {across}"}, schemes="fly-hover-fly", jobs=1).table
+    assert list(table.status[table.scheme == "fly-hover-fly"]) == ["optimal", "infeasible"]
+
+
 def test_a_random_eta_leaves_a_round_for_each_waypoint():
     scenario, random = mission(FREE_COUNTS), np.random.default_rng(0)
     assert min(scenario.learning.whole_rounds(random_eta(scenario, random)) for _ in range(10)) == 3

@@ -17,6 +17,7 @@ from uavfl.util.latex import escaped
         ("[1]\n\nb---c", "{[}1{]}  b-{}-{}-c"),
         ("Zoë, Łódź, η", r"Zo\"{e}, \L{}\'{o}d\'{z}, \ensuremath{\eta}"),
         ("田", "(U+7530)"),
+        ('the "far" “field”', "the ``{}far''{} ``{}field''{}"),
     ],
 )
 def test_text_is_escaped(text, written):

@@ -43,7 +43,7 @@ SYMBOLS: dict[str, Symbol] = {
     "leg_rise": _S("h", "the height gained"),
     "undecoded": _S("U", "the power not yet decoded, over the noise"),
     "longest_work": _S("τ^max", "the longest of the UAVs' rounds"),
-    **_for_axes("no_fly_#_nearest_{}", "{}^Q", "the points that part legs from zones"),
+    **_for_axes("no_fly_#_nearest_{}", "{}^Q", "the points that separate the legs from the zones"),
     **_for_axes("gap_#_nearest_{}", "{}^G", "the points that keep UAVs apart"),
     # The solvers' own variables
     "snr": _S("ρ", "the received SNR"),
@@ -116,7 +116,7 @@ SYMBOLS: dict[str, Symbol] = {
     "no_fly.#.clearance": _S("r", "the least distance from that centre", "m"),
     "no_fly.#.intrusion": _S("r^in", "above 1 if the fixed path enters the zone"),
     "served.any": _S("b", "1 if the device takes part in the slot", role="in use"),
-    "served.own": _S("a", "1 if the UAV serves the device in the slot", role="owner"),
+    "served.own": _S("a", "1 if the UAV serves the device", role="owner"),
     "served.load": _S("K^load", "the number of devices that share the broadcast", role="chosen"),
     "slots.rounds": _S("n", "the number of rounds in a slot"),
     "propulsion.weight": _S("G", "the UAV's weight", "N"),

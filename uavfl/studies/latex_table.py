@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..util.arrays import Floats
-from ..util.latex import escaped
+from ..util.latex import escaped, printed_length
 from .caveats import EASIER, article
 from .scales import measure_scale, varied_scale
 from .table import Sweep
@@ -35,7 +35,7 @@ class _Column(NamedTuple):
 
     @property
     def width(self) -> int:
-        return max(map(len, [*self.heading_lines, *self.cells])) + 2
+        return max(map(printed_length, [*self.heading_lines, *self.cells])) + 2
 
     def latex(self) -> list[str]:
         """Its heading, and then its cells."""

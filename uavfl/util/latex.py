@@ -1,5 +1,6 @@
 """Users' text in a LaTeX file."""
 
+import re
 import unicodedata
 
 # Braces keep [ and * from joining a \\ before them, and stop the ligatures --, `` and ''.
@@ -17,7 +18,10 @@ _SIGNS = (
         '"': "''{}",
         "\N{EN DASH}": r"\textendash{}",
         "\N{EM DASH}": r"\textemdash{}",
+        "\N{LEFT SINGLE QUOTATION MARK}": "`{}",
         "\N{RIGHT SINGLE QUOTATION MARK}": "'{}",
+        "“": "``{}",
+        "”": "''{}",
         "…": r"\dots{}",
         "†": r"\dag{}",
         "°": r"\ensuremath{^\circ}",
@@ -54,8 +58,14 @@ def escaped(text: str) -> str:
 
     A character that LaTeX's standard fonts lack, such as a Chinese one, prints as its code point.
     """
-    line = "".join(map(_letter, unicodedata.normalize("NFC", text)))
+    opened = re.sub(r'(?<![^\s(])"(?=\S)', "“", text)
+    line = "".join(map(_letter, unicodedata.normalize("NFC", opened)))
     return line.replace("--", "-{}-").replace("--", "-{}-")
+
+
+def printed_length(text: str) -> int:
+    """In letters, where a code point counts in full."""
+    return sum(len(written) if written.startswith("(U+") else 1 for written in map(_letter, text))
 
 
 def _letter(letter: str) -> str:
