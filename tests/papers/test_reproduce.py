@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -343,3 +344,11 @@ def test_al_zamis_baselines():
         alone = uavfl.solve(uavfl.load("al-zami", hovering | changes)).objective
         assert rows.loc[f"al-zami-{name}", "objective_j"] == pytest.approx(alone)
     assert "needs learning.local_factor" in run("sweep", "al-zami", "--scheme", "dang-shin-III").stderr
+
+
+def test_the_re_plans_are_drawn_in_the_time_that_is_judged():
+    rounds = {"round": [1, 2], "way": "twin", "seed": 0, "replan_s": 9.0, "replan_cpu_s": [0.01, 0.02]}
+    table = pd.DataFrame(rounds | {"energy_j": 1.0, "missed_deadlines": 0, "round_s": 5.0})
+    table = table.assign(round_deadline_s=6.0, total_deadline_s=20.0)
+    _, figure = drawing.missions(SimpleNamespace(table=lambda: table.set_index("round")))
+    assert list(figure.axes[2].lines[0].get_ydata()) == pytest.approx([10, 20])
