@@ -112,6 +112,9 @@ def test_a_users_model_reads_each_uav():
         uavfl.solve(load(model=OnlyOne))
 
 
+CANCELLING = {"radio.access": "shared", "radio.cancellation": True}
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
@@ -124,6 +127,7 @@ def test_a_users_model_reads_each_uav():
         ({"devices.uav": [1, 2, 3, 1]}, "device 3 names UAV 3, but uav.count is 2"),
         ({"objective.minimise": "time", "objective.time_weight": "1 W"}, "objective.time_weight adds to the energy"),
         ({"devices.count": 20_000, "learning.min_slots": 0}, "up to 50,000 slots × devices × UAVs"),
+        ({"devices.count": 50, "uav.slots": 25, **CANCELLING}, "up to 2,000 slots × devices × UAVs under radio"),
         ({"uav.slots": 201}, "up to 400 slots × UAVs"),
     ],
 )

@@ -52,6 +52,14 @@ def test_verdicts(folder, row, backend, exit_code):
     assert (done.exit_code, "FAILED" in done.stdout) == (exit_code, bool(exit_code))
 
 
+@pytest.mark.parametrize("heading", ["objective_s", "Objective"])
+def test_a_time_is_listed_and_reported_in_seconds(folder, heading):
+    case = folder / "pinned.toml"
+    case.write_text(case.read_text() + '\n[objective]\nminimise = "time"\n')
+    done = check(folder, f"scenario,{heading},peer\npinned,1,2\n")
+    assert done.exit_code == 1 and "expected 1 s, got" in done.stdout and " J" not in done.stdout
+
+
 def test_what_was_not_checked_is_said(folder):
     done = check(folder, f"scenario,objective_j\npinned,{PINNED}\n", "newton", "tiny")
     assert (done.exit_code, done.stdout.splitlines()[-1]) == (0, "Stored optima: 1 passed, 0 failed, 2 skipped")

@@ -110,6 +110,40 @@ def test_the_listing_of_assignments_misses_none():
         assert total(programme.cheapest(scenario, cost)) == pytest.approx(least)
 
 
+def schedule(devices, slots, per_round, least):
+    keys = {"devices.file": None, "devices.count": devices, "devices.data": "1 MB", "uav.slots": slots}
+    return case("tiny-tour", keys | {"learning.devices_per_round": per_round, "learning.min_slots": least})
+
+
+@pytest.mark.parametrize("sizes", [(4, 3, 2, 1), (4, 3, 3, 2), (3, 4, 1, 1), (3, 4, 2, 2), (5, 2, 2, 0)])
+def test_the_listing_of_schedules_misses_none(sizes):
+    devices, slots, per_round, least = sizes
+    rows = [row for row in product((0, 1), repeat=devices) if sum(row) == per_round]
+    allowed = [grid for grid in map(np.array, product(rows, repeat=slots)) if grid.sum(axis=0).min() >= least]
+    listed = programme.every_assignment(schedule(*sizes), 1000)
+    assert sorted(one.tolist() for one in listed) == sorted(one.tolist() for one in allowed)
+
+
+@pytest.mark.parametrize("sizes", [(100, 100, 1, 1), (20, 10, 2, 1)])
+def test_the_listing_gives_up_on_many_schedules_whatever_the_budget(sizes):
+    assert programme.every_assignment(schedule(*sizes), 10**9) is None
+
+
+def test_a_schedule_with_fewer_rounds_than_slots_says_so():
+    counts = {"learning.local_factor": None, "learning.round_factor": None, "learning.local_iterations": 3}
+    for rounds, is_said in ((2, True), (3, False)):
+        result = uavfl.solve(case("tiny-tour", counts | QUICK | {"learning.rounds": rounds, "uav.slots": 3}))
+        assert any("some slots hold no round" in check for check in result.checks) == is_said
+
+
+def test_uavs_on_one_straight_line_part_in_height():
+    line = {"uav.start": ["0 m", "0 m"], "uav.end": ["1500 m", "0 m"], "uav.slots": 2, "uav.max_step": "500 m"}
+    scenario = case("tiny-pair", line | {"uav.separation": "50 m", "search.budget": 2})
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert np.ptp(result.plan.uav_m[..., 2], axis=1).min() >= 50 * (1 - 1e-6)
+
+
 def test_the_search_is_seeded_and_keeps_to_a_stated_budget():
     first, again, other = (uavfl.solve(case("tour", {"search.budget": 30, "search.seed": seed})) for seed in (0, 0, 1))
     assert first.plan.served_by.tolist() == again.plan.served_by.tolist() != other.plan.served_by.tolist()

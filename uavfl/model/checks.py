@@ -60,6 +60,15 @@ def plan_checks(
                     f"{key} makes {count:,} command{'s' * (count > 1)} negative; "
                     "the hardware cannot go as low as the plan asks"
                 )
+    for i in range(len(data.scenarios)) if data.scenarios[0].schedule else ():
+        scenario = data.scenarios[i]
+        learning, slots = scenario.learning, scenario.uav.slots
+        rounds = learning.rounds or learning.round_factor / max(1 - (plan_and_commands(i)[0].eta or 0), 1e-12)
+        if scenario.schedule and scenario.schedule.min_slots and rounds <= slots - 1:
+            checks[i].append(
+                f"uav.slots is {slots:,}, but the plan has only {rounds:.3g} rounds, so some slots hold no round and "
+                "their devices miss that turn; use fewer slots with more learning.devices_per_round"
+            )
     return checks
 
 

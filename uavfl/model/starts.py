@@ -12,6 +12,7 @@ from ..util.arrays import Floats
 from .parameters import ScenarioBatch
 from .parts.base import axes_of
 from .plan import Plan
+from .structure import structure_of
 
 SCATTER = 3.0
 """In a logarithm, so up to a factor of 20."""
@@ -23,9 +24,15 @@ def start_on(path: Floats, data: ScenarioBatch, batch: Batch) -> Floats:
     paths = np.split(path, path.shape[1] // 3, axis=1)
     if "uav.least_gap" in batch.parameters:
         # A little more than the gap, since two UAVs at one place have no direction in which to part.
+        gap = 1.05 * batch.parameters["uav.least_gap"][0, 0]
         for one, other in combinations(range(len(paths)), 2):
-            x, y = paths[one][:, 0], paths[one][:, 1]
-            paths[other] = _outside(paths[other], x, y, 1.05 * batch.parameters["uav.least_gap"][0, 0], other)
+            paths[other] = _outside(paths[other], paths[one][:, 0], paths[one][:, 1], gap, other)
+        # UAVs that can only fly straight can only part in height.
+        structure = structure_of(data.scenarios[0])
+        for level, number in enumerate(range(1, len(paths) + 1) if structure.path_pinned else structure.straight):
+            if level and not structure.altitude_pinned:
+                (lowest, highest), paths[number - 1] = data["uav.altitude"], paths[number - 1].copy()
+                paths[number - 1][:, 2] = lowest + (highest - lowest) * level / (len(paths) - 1)
     for zone in (f"no_fly.{number}" for number in range(len(data.scenarios[0].no_fly))):
         if f"{zone}.x" in batch.parameters:  # A pinned path has no use for it.
             x, y, radius = (batch.parameters[f"{zone}.{part}"][0, 0] for part in ("x", "y", "clearance"))

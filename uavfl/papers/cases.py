@@ -15,7 +15,9 @@ from ..util.units import split_quantity
 
 LISTING = "expected.csv"
 
-_COLUMNS = ("scenario", "objective_j", "tolerance")
+_OBJECTIVES = ("objective_j", "objective_s", "objective")
+"""The first of these that a listing has is read. The last suits a folder that holds both energies and times."""
+_COLUMNS = ("scenario", *_OBJECTIVES, "tolerance")
 
 
 class Case(NamedTuple):
@@ -48,7 +50,8 @@ def _read_listing(path: Path) -> list[Case]:
         raise BadInput(f"{path}: no such file; it lists the cases, under the header {header}")
     with located(str(path)):
         sheet = read_sheet(path, Contents("case", lambda cell: _column_name(cell) in _COLUMNS, header))
-        names, objectives, tolerances = _columns(sheet)
+        columns = _columns(sheet)
+        heading, (names, objectives, tolerances) = list(columns)[1], columns.values()
         mark = decimal_mark(objectives + tolerances, sheet.has_semicolons)
         cases = []
         for row, name, objective, tolerance in zip(sheet.row_numbers, names, objectives, tolerances, strict=True):
@@ -56,7 +59,7 @@ def _read_listing(path: Path) -> list[Case]:
                 file = _file_named(f"{name.removesuffix('.toml')}.toml", path.parent)
                 if not is_file(file):
                     raise BadInput(f"the scenario {shown(name)} has no file; expected {file}")
-                cases.append(Case(file.stem, file, _objective(objective, mark), _tolerance(tolerance, mark)))
+                cases.append(Case(file.stem, file, _objective(objective, mark, heading), _tolerance(tolerance, mark)))
     return cases
 
 
@@ -70,7 +73,8 @@ def _column_name(heading: str) -> str:
     return "_".join(heading.lower().split())
 
 
-def _columns(sheet: Sheet) -> list[list[str]]:
+def _columns(sheet: Sheet) -> dict[str, list[str]]:
+    """The scenarios, their objectives and their tolerances, by heading."""
     found: dict[str, list[str]] = {}
     for heading, cells in zip(sheet.headings, sheet.columns, strict=True):
         name = _column_name(heading)
@@ -81,16 +85,17 @@ def _columns(sheet: Sheet) -> list[list[str]]:
         elif name in ("tol", "rtol") or closest(name, ["tolerance"], cutoff=0.75):
             raise BadInput(f"column {heading!r}: unknown column; did you mean tolerance?")
     found.setdefault("tolerance", [""] * len(sheet.row_numbers))
-    for name in _COLUMNS:
+    wanted = "scenario", next((name for name in _OBJECTIVES if name in found), _OBJECTIVES[0]), "tolerance"
+    for name in wanted:
         if name not in found:
             raise BadInput(f"the column {name} is missing")
-    return [found[name] for name in _COLUMNS]
+    return {name: found[name] for name in wanted}
 
 
-def _objective(cell: str, mark: str | None) -> float | None:
+def _objective(cell: str, mark: str | None, heading: str) -> float | None:
     if cell.lower() == "infeasible":
         return None
-    return _positive(cell, mark, math.inf, "objective_j: expected a positive number or the word infeasible")
+    return _positive(cell, mark, math.inf, f"{heading}: expected a positive number or the word infeasible")
 
 
 def _tolerance(cell: str, mark: str | None) -> float | None:

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from ..api.comparison import Entry, entry_for
 from ..backend import find_backend
+from ..model.formulation import formulate
+from ..model.structure import structure_of
 from ..scenario import load
 from ..scenario.checks import input_checks, warn_of
 from ..scenario.examples import example_folder
-from ..util.objective import ENERGY
+from ..util.objective import ObjectiveKind
 from .cases import LISTING, Case, cases_at
 from .finding import Finding
 
@@ -41,7 +43,7 @@ def check_optima(
     for case, scenario in zip(cases, scenarios, strict=True):
         checked &= not each_is_due
         for backend in backends:
-            finding = _judge(case, entry_for(scenario, backend))
+            finding = _judge(case, entry_for(scenario, backend), formulate(structure_of(scenario)).objective_kind)
             checked |= finding.outcome != "skipped"
             yield finding
         if not checked and (each_is_due or (must_be_taken and case is cases[-1])):
@@ -50,7 +52,7 @@ def check_optima(
         yield Finding("skipped", path.stem, "", f"not listed in {path.parent / LISTING}")
 
 
-def _judge(case: Case, entry: Entry) -> Finding:
+def _judge(case: Case, entry: Entry, kind: ObjectiveKind) -> Finding:
     if entry.status == "refused":
         return Finding("skipped", case.name, entry.backend, entry.message)
     if case.objective is not None and entry.objective is not None:
@@ -59,12 +61,12 @@ def _judge(case: Case, entry: Entry) -> Finding:
         # A method for study may stop short, if it says so. It may never undercut the optimum.
         may_stall = entry.status == "feasible" and not find_backend(entry.backend).general
         agrees = abs(error) <= tolerance or (may_stall and error > 0)
-        found = f"{ENERGY.text(entry.objective)}, off by {error:+.1e} (tolerance {tolerance:g})"
+        found = f"{kind.text(entry.objective)}, off by {error:+.1e} (tolerance {tolerance:g})"
         found += f"; {entry.message}" * (entry.status != "optimal")
     else:
         agrees = case.objective is None and entry.status == "infeasible"
-        found = f"{entry.status}: {entry.message}" if entry.objective is None else ENERGY.text(entry.objective)
+        found = f"{entry.status}: {entry.message}" if entry.objective is None else kind.text(entry.objective)
     if agrees:
         return Finding("ok", case.name, entry.backend, found)
-    expected = "infeasible" if case.objective is None else ENERGY.text(case.objective)
+    expected = "infeasible" if case.objective is None else kind.text(case.objective)
     return Finding("FAILED", case.name, entry.backend, f"expected {expected}, got {found}")

@@ -12,6 +12,8 @@ from .tables import Scenario, Schedule
 
 MOST_LINKS = 50_000
 """Slots × devices × UAVs, where the solve chooses who is served by which UAV."""
+MOST_DECODED_LINKS = 2_000
+"""The same with cancellation, where the time of a solve grows with the cube of that."""
 MOST_WAYPOINTS = 400
 """Slots × UAVs, in the same case."""
 
@@ -66,8 +68,10 @@ def refuse_meaningless_fleet(inputs: Inputs, scenario: Scenario) -> None:
         )
     if not scenario.has_assignment:
         return
+    links = uav.slots * scenario.devices.count * uav.count
     for what, size, most in (
-        ("slots × devices × UAVs", uav.slots * scenario.devices.count * uav.count, MOST_LINKS),
+        ("slots × devices × UAVs under radio.cancellation", links * scenario.radio.cancellation, MOST_DECODED_LINKS),
+        ("slots × devices × UAVs", links, MOST_LINKS),
         ("slots × UAVs", uav.slots * uav.count, MOST_WAYPOINTS),
     ):
         if size > most:

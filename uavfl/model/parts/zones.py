@@ -18,6 +18,7 @@ from ...util.arrays import Floats
 from .base import LEG, Base, Reader
 from .declarations import variable
 
+_LIFT_M = 1e-4
 _Line = Callable[[Reader], tuple[Floats, Floats]]
 """Gives where each leg begins and ends, as seen from the centre. The first axis holds the coordinates."""
 
@@ -140,10 +141,12 @@ class Zones(Base):
             declaration.each_uav = bool(self.number)
             nearest.append(self._declare(f"{name}.nearest_{'xyz'[axis]}".replace(".", "_"), declaration))
         squared = _squared(nearest)
+        # Two UAVs that must fly straight may meet, and the ratio must stay finite there.
+        lift = [_LIFT_M] * (key == "uav.separation" and bool(self.structure.path_pinned or self.structure.straight))
         for end in ends:
-            yield Limit(key, (squared_distance(end, nearest) + squared) / _squared(end))
+            yield Limit(key, (squared_distance(end, nearest) + squared) / _squared([*end, *lift]))
         yield Limit(key, self.given(radius) / squared**0.5)
 
 
-def _squared(point: Sequence[Expression]) -> Expression:
+def _squared(point: Sequence[Expression | float]) -> Expression:
     return squared_distance(point, [0] * len(point))

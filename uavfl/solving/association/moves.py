@@ -70,22 +70,17 @@ class Moves:
     def _short_order(self, route: Floats, index: int) -> Indices:
         """By reversing stretches for as long as that shortens the route."""
         order = self.rng.permutation(len(route))
-        while (change := self._reversals(route[order], index)).min() < -1e-6:
+        between = _between(self._with_ends(route[order], index))
+        while (change := _reversals(between)).min() < -1e-6:
             first, last = np.unravel_index(change.argmin(), change.shape)
-            order[first : last + 1] = order[first : last + 1][::-1].copy()
+            for along in (order, between[1:], between.T[1:]):
+                along[first : last + 1] = along[first : last + 1][::-1].copy()
         return order
 
     def _with_ends(self, route: Floats, index: int) -> Floats:
         """An absent end is NaN."""
         uav = self.data.each_uav[index].scenarios[0].uav
         return np.vstack([uav.start or (np.nan, np.nan), route[:, :2], uav.end or (np.nan, np.nan)])
-
-    def _reversals(self, route: Floats, index: int) -> Floats:
-        """By how much it lengthens a route to fly each stretch [first, last] backwards."""
-        points = self._with_ends(route, index)
-        between = np.nan_to_num(np.linalg.norm(points[:, None] - points, axis=-1))
-        legs = np.diagonal(between, 1)
-        return np.asarray(np.triu(between[:-2, 1:-1] + between[1:-1, 2:] - legs[:-1, None] - legs[1:], 1))
 
     def _reachable(self, routes: Floats) -> Floats:
         if not self.movable:
@@ -199,7 +194,7 @@ class Moves:
         routes, count = trial.routes, self.scenario.uav.count
         changes: list[tuple[float, tuple[Any, ...]]] = []
         for index in range(count):
-            longer = self._reversals(routes[:, index], index)
+            longer = _reversals(_between(self._with_ends(routes[:, index], index)))
             for first, last in zip(*np.triu_indices(len(routes), 1), strict=True):
                 changes.append((longer[first, last], (index, None, first, last)))
         for one, other in combinations(range(count), 2):
@@ -272,6 +267,17 @@ class Moves:
     def any_loads(self) -> int | None:
         """A limit on each UAV's devices: mostly near an even split, and at times none."""
         return self.even_load and int(self.even_load * (1 + self.rng.exponential(0.3)))
+
+
+def _between(points: Floats) -> Floats:
+    """From each point of a route to each other. An absent end is at no distance."""
+    return np.nan_to_num(np.linalg.norm(points[:, None] - points, axis=-1))
+
+
+def _reversals(between: Floats) -> Floats:
+    """By how much it lengthens a route to fly each stretch [first, last] of its waypoints backwards."""
+    legs = np.diagonal(between, 1)
+    return np.asarray(np.triu(between[:-2, 1:-1] + between[1:-1, 2:] - legs[:-1, None] - legs[1:], 1))
 
 
 def _lengths(here: Floats, there: Floats) -> Floats:

@@ -1,14 +1,20 @@
 """The assignments that a scenario allows: the cheapest for given costs, and all of them where they are few."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
 from ...model.assignments import loads
 from ...scenario.tables import Scenario
 from ...util.arrays import Flags, Floats, Indices
+
+MOST_LISTED, MOST_CELLS = 100_000, 10_000_000
+"""Of the assignments that are listed, and of their slots × devices. These bound the memory, whatever the budget."""
+
+_Schedule = tuple[tuple[int, ...], ...]
 
 
 def allowed_links(scenario: Scenario) -> Flags:
@@ -109,8 +115,9 @@ def every_assignment(scenario: Scenario, most: int) -> list[Indices] | None:
     symmetry, uavs = Symmetry(scenario), scenario.uav.count
     # Listing alike ones is wasted work, which must stay small beside the solves.
     most_listed = most * min(math.factorial(uavs) ** symmetry.of_uavs * 4**symmetry.of_slots, 8)
+    most_listed = min(most_listed, MOST_LISTED, MOST_CELLS // (scenario.uav.slots * scenario.devices.count))
     choices = [np.flatnonzero(its) + 1 for its in allowed_links(scenario).T]
-    schedules = list(islice(_schedules(scenario, most_listed), most_listed + 1))
+    schedules = _schedules(scenario, most_listed)
     if not schedules or sum(math.prod(len(choices[k]) for its in one for k in its) for one in schedules) > most_listed:
         return None
     found: dict[bytes, Indices] = {}
@@ -123,21 +130,30 @@ def every_assignment(scenario: Scenario, most: int) -> list[Indices] | None:
     return list(found.values()) if len(found) <= most else None
 
 
-def _schedules(scenario: Scenario, most: int) -> Iterator[list[tuple[int, ...]]]:
-    """The devices of each slot, in every way that gives each device its slots. None if there are clearly too many."""
+def _schedules(scenario: Scenario, most: int) -> list[_Schedule]:
+    """The devices of each slot, in every way that gives each device its slots. Empty if there are more than `most`."""
     slots, devices, per_round = scenario.uav.slots, scenario.devices.count, scenario.devices_per_round
     if not scenario.schedule:
-        yield [tuple(range(devices))] * slots
-        return
-    if slots > most or math.comb(devices, per_round) > most:
-        return
-    groups = list(combinations(range(devices), per_round))
+        return [(tuple(range(devices)),) * slots]
+    if math.comb(devices, per_round) > most:
+        return []
+    least = scenario.schedule.min_slots
 
-    def completed(schedule: list[tuple[int, ...]], owed: list[int]) -> Iterator[list[tuple[int, ...]]]:
-        left = slots - len(schedule) - 1
-        for group in groups:
-            rest = [max(count - (k in group), 0) for k, count in enumerate(owed)]
-            if max(rest) <= left and sum(rest) <= left * per_round:
-                yield from completed([*schedule, group], rest) if left else [[*schedule, group]]
+    def longer(schedule: _Schedule) -> Iterator[_Schedule]:
+        """By one slot, in each way that leaves the slots after it enough places."""
+        left, turns = slots - len(schedule) - 1, Counter(chain(*schedule))
+        owed = [max(least - turns[k], 0) for k in range(devices)]
+        due = [k for k, count in enumerate(owed) if count > left]
+        waiting = [k for k, count in enumerate(owed) if 0 < count <= left]
+        done, places = [k for k, count in enumerate(owed) if not count], per_round - len(due)
+        for taken in range(max(sum(owed) - left * per_round - len(due), places - len(done), 0), places + 1):
+            for some in combinations(waiting, taken):
+                for others in combinations(done, places - taken):
+                    yield (*schedule, tuple(sorted((*due, *some, *others))))
 
-    yield from completed([], [scenario.schedule.min_slots] * devices)
+    # Each of these can be completed, so there are too many schedules as soon as there are too many beginnings.
+    begun: list[_Schedule] = [()]
+    for _ in range(slots):
+        if len(begun := list(islice(chain.from_iterable(map(longer, begun)), most + 1))) > most:
+            return []
+    return sorted(begun)

@@ -50,6 +50,9 @@ def default_budget(scenario: Scenario, batch: Batch) -> int:
     uav = scenario.uav
     wanted = (80 if uav.count > 1 and uav.slots > 1 else 60) * math.sqrt(uav.slots * scenario.devices.count * uav.count)
     work = (batch.unknowns.size + batch.rows.size) * (4 + uav.count**2) * (2.5 if uav.serve else 1)
+    if scenario.radio.cancellation:
+        # Each link then has a row in the matrix that newton factorises, either whole or slot by slot.
+        work += (scenario.devices.count * uav.count) ** 3 * min(uav.slots**3 / 1200, uav.slots / 40)
     return int(np.clip(min(wanted, MOST_WORK / work), 20, 2000))
 
 
