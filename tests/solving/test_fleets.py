@@ -14,6 +14,7 @@ from random_scenarios import random_fleet
 import uavfl
 from uavfl.model.assignments import rules, with_assignment
 from uavfl.solving.association import programme, trials
+from uavfl.solving.driver import numerics
 
 with (DATA / "fleets" / "expected.csv").open() as lines:
     EXPECTED = {row["scenario"]: row for row in csv.DictReader(lines)}
@@ -142,6 +143,25 @@ def test_uavs_on_one_straight_line_part_in_height():
     result = uavfl.solve(scenario)
     assert_valid(scenario, result)
     assert np.ptp(result.plan.uav_m[..., 2], axis=1).min() >= 50 * (1 - 1e-6)
+
+
+def test_a_wide_separation_is_solved_from_several_formations():
+    places = {
+        "devices.file": None,
+        "devices.x": ["1341 m", "1610 m", "45 m", "1615 m"],
+        "devices.y": ["937 m", "1030 m", "1260 m", "571 m"],
+        "devices.data": "0.5 MB",
+        "radio.access": "fdma",
+    }
+    scenario = case("tiny-pair", places | {"uav.count": 3, "uav.separation": "1705 m"})
+    rng = np.random.default_rng(0)
+    starts = [
+        trials.Move(served_by, rng.uniform((0, 0, 60), (2000, 2000, 61), (1, 3, 3)))
+        for served_by in programme.every_assignment(scenario, 100) * 8
+    ]
+    with numerics():
+        least = min(trial.score for trial in trials.Trials(scenario).solve(starts))
+    assert uavfl.solve(scenario).objective <= np.exp(least) * 1.001
 
 
 def test_the_search_is_seeded_and_keeps_to_a_stated_budget():

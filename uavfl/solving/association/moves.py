@@ -17,7 +17,7 @@ from .prices import Prices, offsets
 from .programme import allowed_links, cheapest
 from .trials import Move, Trial
 
-MORE_ROUTES = 4
+MORE_ROUTES, FORMATIONS = 4, 8
 MOST_LINKS = 300
 """Exchanges are ranked among this many of the links in use, since their number grows with the square of that."""
 
@@ -187,6 +187,12 @@ class Moves:
             moves.append(Move(served_by, self._reachable(routes)))
         return [*moves, *self.other_sides(trial)]
 
+    def other_formations(self, trial: Trial) -> list[Move]:
+        """For the same assignment, with each route shifted by about the separation. UAVs cannot pass each other."""
+        uav = self.scenario.uav
+        shifts = self.rng.normal(0, uav.least_gap, (FORMATIONS * self.movable, uav.count, 3)) * (1, 1, 0)
+        return [Move(trial.served_by, self._reachable(trial.routes + shift)) for shift in shifts]
+
     def reroutes(self, trial: Trial) -> Iterator[Move]:
         """Stretches flown backwards, or traded between two UAVs. Those that make the routes shortest come first."""
         if not self.tied:
@@ -271,7 +277,7 @@ class Moves:
 
 def _between(points: Floats) -> Floats:
     """From each point of a route to each other. An absent end is at no distance."""
-    return np.nan_to_num(np.linalg.norm(points[:, None] - points, axis=-1))
+    return np.asarray(np.nan_to_num(np.linalg.norm(points[:, None] - points, axis=-1)))
 
 
 def _reversals(between: Floats) -> Floats:

@@ -124,6 +124,8 @@ class LocalSearch:
             descents = map(self._descent if self.method == "full" else self._alternation, chain(seeds, fresh))
             self._side_by_side(chain(descents, self._later_descents()), self.width)
         if self._lowest < math.inf and not self._is_answered():
+            if self.every and self.scenario.uav.least_gap:
+                self._side_by_side(map(self._other_formations, self.leaders), 4 * self.width)
             leaders = self.leaders[: 3 if self.every else 1]
             self._side_by_side(map(self._other_routes, leaders), 4 * self.width)
 
@@ -200,6 +202,11 @@ class LocalSearch:
         if better := (yield from _best_below(trial, self.moves.other_routes(trial))):
             self._ends = [better] if self._ends else []
             yield from self._other_routes(better)
+
+    def _other_formations(self, trial: Trial) -> Descent:
+        """Where the separation binds, one start says little of an assignment."""
+        if not (self.scenario.search.budget and self._is_spent()):
+            yield self.moves.other_formations(trial)
 
     def _descent(self, start: Move) -> Descent:
         if not list(self._untried([start])):
