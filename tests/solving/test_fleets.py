@@ -13,7 +13,7 @@ from random_scenarios import random_fleet
 
 import uavfl
 from uavfl.model.assignments import rules, with_assignment
-from uavfl.solving.association import programme, trials
+from uavfl.solving.association import choice, programme, trials
 from uavfl.solving.driver import numerics
 
 with (DATA / "fleets" / "expected.csv").open() as lines:
@@ -185,6 +185,20 @@ def test_ctrl_c_gives_the_best_plan_so_far_but_stops_a_batch(monkeypatch):
     assert result.search.interrupted and "interrupted" in result.message
     with pytest.raises(KeyboardInterrupt):
         uavfl.solve_many([case("tour")])
+
+
+def test_ctrl_c_between_the_stages_keeps_the_plan(monkeypatch):
+    real = choice.evaluate_runs
+
+    def once(*arguments):
+        monkeypatch.setattr(choice, "evaluate_runs", real)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(choice, "evaluate_runs", once)
+    scenario = case("tiny-pair", QUICK)
+    result = uavfl.solve(scenario)
+    assert_valid(scenario, result)
+    assert result.search.interrupted
 
 
 def test_a_start_keeps_its_assignment_if_the_rules_allow():

@@ -6,9 +6,10 @@ that costs more for the best assignment so far.
 
 import math
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -32,6 +33,7 @@ from .prices import Prices
 from .search import Effort, LocalSearch
 from .trials import TOLERANCE, Move, Trial
 
+_Made = TypeVar("_Made")
 _ROUNDING_UP = 0.03
 """Whole counts may change the order of assignments whose objectives differ by less than this fraction."""
 
@@ -82,24 +84,29 @@ class _Stages:
         search = self._search(replace(easier, uav=replace(easier.uav, separation=0.0)), [])
         if self.interrupted and not search.has_plan:
             raise KeyboardInterrupt
-        finish = self._finished(search.leaders)
+        finish = self._completed(self._finished, search.leaders)
         if search.has_plan and not self.interrupted and self._may_gain(finish.candidate, search.leaders[0]):
             search = self._search(replace(finish.scenario, served_by=None), [trial.move for trial in search.leaders])
-            if search.leaders and not finish.candidate.beats((again := self._finished(search.leaders)).candidate):
-                finish = again
+            again = self._completed(self._finished, search.leaders) if search.leaders else finish
+            finish = finish if finish.candidate.beats(again.candidate) else again
         exhaustive = search.every is not None and not self.interrupted
         spent = len(effort.assignments), exhaustive, effort.solves, effort.budget, self.interrupted
         return Choice(*finish, SearchReport(scenario.search.method, *spent, *self._history(search, finish.candidate)))
 
     def _search(self, scenario: Scenario, seeds: list[Move]) -> LocalSearch:
-        search = LocalSearch(scenario, self.effort)
+        search = self._completed(LocalSearch, scenario, self.effort)
+        self._completed(lambda: None if self.interrupted else search.run(seeds))
+        return search
+
+    def _completed(self, step: Callable[..., _Made], *arguments: object) -> _Made:
+        """The first Ctrl-C ends the search, but a step that it cuts short is begun again, as the plan needs it."""
         try:
-            search.run(seeds)
+            return step(*arguments)
         except KeyboardInterrupt:
-            if not self.watched:
+            if self.interrupted or not self.watched:
                 raise
             self.interrupted = True
-        return search
+            return step(*arguments)
 
     def _may_gain(self, real: Candidate, easier: Trial) -> bool:
         """Whether a second stage, on the real problem, is of any use."""
