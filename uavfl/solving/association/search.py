@@ -12,6 +12,7 @@ from ...algebra.batch import Batch
 from ...model.assignments import in_turn
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats
+from .exchanges import exchanges
 from .moves import Moves
 from .prices import Prices
 from .programme import Symmetry, cheapest, every_assignment
@@ -189,7 +190,7 @@ class LocalSearch:
                 yield move
 
     def _fresh(self) -> Move:
-        routes, prices = self.moves.spread_routes(), Prices.by_path_loss(self.scenario)
+        routes, prices = self.moves.routes.spread(), Prices.by_path_loss(self.scenario)
         if self.method == "full":
             return self.moves.settled(routes, prices, self.moves.any_loads())
         return self._as_baseline(routes)
@@ -229,14 +230,14 @@ class LocalSearch:
         yield list(self._untried([self.moves.reassigned(trial)]))
         if trial.score > self._lowest + PROMISING:
             return
-        exchanges = self._untried(move for _, move in self.moves.exchanges(trial))
-        yield [*islice(exchanges, 3), *self.moves.other_sides(trial)]
+        swaps = self._untried(exchanges(trial, self.moves.routes))
+        yield [*islice(swaps, 3), *self.moves.other_sides(trial)]
         # A lone UAV takes its devices along to the new slots. In a fleet, each such move costs a linear programme.
         each = 4 if self.scenario.uav.count > 1 else 10
         reroutes = self._untried(islice(self.moves.reroutes(trial), 3 * each))
         for margin in (CLOSE, TOLERANCE):
             if trial.score <= self._lowest + margin:
-                yield [*islice(exchanges, 6), *islice(reroutes, each)]
+                yield [*islice(swaps, 6), *islice(reroutes, each)]
 
     def _as_baseline(self, routes: Floats) -> Move:
         most = self.moves.even_load if self.method == "alternate" else None
