@@ -57,8 +57,7 @@ BACKEND = Backend(
     _solve,
     {"tolerance": 1e-7, "max_iterations": 200},
     refusal=_refusal,
-    # While the barrier is strong, it draws the waypoints together and out of any shallow basin.
-    screening={"waypoint_damping": 1000, "max_iterations": 120},
+    screening={"max_iterations": 120},
     solve_near=_solve_near,
     negative_curvature=negative_curvature,
 )

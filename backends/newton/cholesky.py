@@ -30,7 +30,10 @@ class Factors(NamedTuple):
     solve: Callable[[Floats], Floats]
     """For right-hand sides of the shape (members, size, 1)."""
     shift: Callable[[Indices, Floats], Flags]
-    """See `Pivot.shift`. It must come before `solve`."""
+    """Factorise these members anew, each with this multiple of the metric added, and say which are then convex.
+
+    It must come before `solve`.
+    """
 
 
 class Pivot:
@@ -47,11 +50,10 @@ class Pivot:
         self.convex: Flags = self._lower[..., -1, -1] > 0 if primal else np.ones(matrices.shape[:-2], bool)
         self._signs: Floats | None = None
 
-    def shift(self, members: Indices, diagonals: Floats) -> Flags:
-        """Factorise these members anew, with this added to their primal diagonals. Says which are then convex."""
-        matrices = self._reduced[members]
-        np.einsum("mii->mi", matrices)[...] += diagonals
-        self._lower[members] = lower = lapack.cholesky_lo(matrices)
+    def shift(self, members: Indices, added: Floats) -> Flags:
+        """Factorise these members anew, with this added to their primal parts. Says which are then convex."""
+        added += self._reduced[members]
+        self._lower[members] = lower = lapack.cholesky_lo(added)
         return np.asarray(lower[:, -1, -1] > 0)
 
     @cached_property

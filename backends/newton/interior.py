@@ -38,7 +38,9 @@ class InteriorPoint:
         self.system, self.rows = system_of(batch.problem, batch.sizes), batch.rows.size
         # The barrier alone would send a variable with one bound to infinity. This damping fades with the gap.
         # The waypoints get much more: until the rest has settled, a long step could leave the start's basin.
-        self.damping = np.where(self.system.waypoints, options.get("waypoint_damping", 30), 0.01) / self.system.counts
+        # Screening needs more still, as a strong barrier draws the waypoints together and out of any shallow basin.
+        of_waypoints = np.where(options.get("screened", False), 1000, np.full(batch.members, 30))
+        self.damping = np.where(self.system.waypoints, of_waypoints, 0.01) / self.system.counts
         self.members, self.running = np.arange(batch.members), np.ones(batch.members, bool)
         self.runs: dict[int, Run] = {}
         self.history = np.empty((32, 3, batch.members))
@@ -124,6 +126,7 @@ class InteriorPoint:
         state = [x.take(keep, axis=1) for x in (self.here.point, self.here.multipliers, self.slacks)]
         self._bind(self.batch.take(keep))
         self.members, self.running, self.shift = self.members[keep], self.running[keep], self.shift[keep]
+        self.damping = self.damping[:, keep]
         self.length, self.regularisation = self.each.of(self.length[keep]), self.each.of(self.regularisation[keep])
         self.here.point[...], self.here.multipliers[...], self.slacks[...] = map(self.each.of, state)
         self.here.evaluate()

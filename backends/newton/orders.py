@@ -6,6 +6,7 @@ right-hand side, those last rows are 0.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -27,13 +28,15 @@ class Rows:
     """Its slot or leg, or -1 if it may be tied to every slot. Other rows are tied only to those of adjacent slots."""
     lane: Indices
     """Its place among the rows of a slot. The primal ones come first."""
+    metric: tuple[Indices, Indices, Floats]
+    """The rows, columns and values of the positive definite matrix by which the primal rows are shifted."""
 
 
 class Dense:
     """The devices' columns first, which fills the border in. It costs O(border² · columns + border³)."""
 
     def __init__(self, rows: Rows) -> None:
-        self._border, self._all = rows.border, len(rows.slot)
+        self._rows, self._border, self._all = rows, rows.border, len(rows.slot)
         self._primal = int(rows.primal[: rows.border].sum())
         self.size = self._border * self._all + self._all - self._border
         self.padding = np.zeros(0, int)
@@ -63,7 +66,15 @@ class Dense:
                 update = columns[:, :, part] @ columns[:, :, part].mT
                 matrix = combine(matrix, update, out=update)
         pivot = Pivot(matrix, self._primal)
-        return Factors(pivot.convex, pivot.solve, pivot.shift)
+        return Factors(
+            pivot.convex, pivot.solve, lambda members, by: pivot.shift(members, by[:, None, None] * self._metric)
+        )
+
+    @cached_property
+    def _metric(self) -> Floats:
+        metric, (row, column, values) = np.zeros((self._primal, self._primal)), self._rows.metric
+        metric[row, column] = values
+        return metric
 
 
 class Banded:
@@ -85,8 +96,8 @@ class Banded:
         self._order = rows.slot * self._width + rows.lane
         self._order[corner] = self._band + np.arange(self._corner)
         self.size = self._band * self._stride + self._corner**2
-        primal = np.flatnonzero(rows.primal[: rows.border])
-        self._diagonal = self.places(primal, primal)
+        places = self.places(*rows.metric[:2])
+        self._shifted, self._metric = places[places >= 0], rows.metric[2][places >= 0]
         absent = np.setdiff1d(np.arange(self._band), self._order)
         self.padding = absent * self._stride + absent % self._width
         """The diagonal entries of the lanes that a slot lacks, which must be set to 1."""
@@ -106,16 +117,16 @@ class Banded:
 
     def factor(self, stored: Floats) -> Factors:
         convex, solve = self._factor(stored)
-        added = np.zeros((len(stored), len(self._diagonal)))
+        added = np.zeros(len(stored))
 
         def shifted(members: Indices) -> Floats:
             matrices = stored[members]
-            matrices[:, self._diagonal] += added[members]
+            matrices[:, self._shifted] += added[members, None] * self._metric
             return matrices
 
-        def shift(members: Indices, diagonals: Floats) -> Flags:
+        def shift(members: Indices, by: Floats) -> Flags:
             nonlocal solve
-            added[members] = diagonals
+            added[members] = by
             convex, of_these = self._factor(shifted(members))
             solve = of_these if len(members) == len(stored) else None
             return convex

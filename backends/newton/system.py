@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from uavfl.algebra.axes import Layout, Sizes
+from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.batch import Batch
 from uavfl.algebra.expression import Expression, Positive
 from uavfl.algebra.program import Memory
@@ -44,7 +44,6 @@ class System:
 
     def __init__(self, problem: SmoothProblem, sizes: Sizes) -> None:
         self.code = code = trace_newton(problem)
-        self.border = Border(code, sizes)
         unknowns = Layout([unknown.axes for unknown in problem.unknowns], sizes)
         blocks = [problem.unknowns.index(unknown) for unknown, _ in code.bounds]
         self.bounded = np.concatenate([np.zeros(0, int), *(unknowns.positions(block).ravel() for block in blocks)])
@@ -58,6 +57,8 @@ class System:
         sliced = zip(problem.unknowns, unknowns.slices, strict=True)
         self.positive = [part for unknown, part in sliced if unknown in direct and not unknown.offset]
         """The places of the variables that are positive, but not seen as logarithms."""
+        legs_vanish = any(unknown in direct and unknown.axes is Axes.LEG for unknown in problem.unknowns)
+        self.border = Border(code, sizes, legs_vanish)
         # Each block of constraints gets an equal share of the barrier parameter, divided among its entries.
         # A waypoint's bounds get a small share, or they would pull the start toward another local minimum.
         constraints = Layout([row.axes for row in problem.rows] + [one.axes for one, _ in code.bounds], sizes)

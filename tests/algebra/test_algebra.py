@@ -121,7 +121,9 @@ def test_both_orders_know_which_matrices_are_convex_and_solve_those(slots):
     slot = np.array([*range(slots), *range(slots), -1, *range(slots), -1, -1, -1])
     lane = np.array([0] * slots + [1] * slots + [0] + [2] * slots + [0] * 3)
     primal, size = np.arange(len(slot)) <= 2 * slots, len(slot)
-    rows = Rows(size - 1, primal, ~primal, slot, lane)
+    metric = np.diag(primal * 2.0)
+    metric[:slots, :slots] -= (np.eye(slots, k=1) + np.eye(slots, k=-1)) / 2
+    rows = Rows(size - 1, primal, ~primal, slot, lane, (*metric.nonzero(), metric[metric != 0]))
     tied = (abs(slot - slot[:, None]) <= primal * primal[:, None]) | (slot < 0) | (slot[:, None] < 0)
     matrices = rng.normal(size=(members, size, size)) * tied * (primal | primal[:, None])
     matrices = (
@@ -141,9 +143,9 @@ def test_both_orders_know_which_matrices_are_convex_and_solve_those(slots):
         with np.errstate(invalid="ignore"):
             factors = order.factor(stored)
             assert (factors.convex == convex).all()
-            assert factors.shift(np.flatnonzero(~convex), np.full((1, primal.sum()), 99.0)).all()
+            assert factors.shift(np.flatnonzero(~convex), np.full((~convex).sum(), 99.0)).all()
             step = factors.solve(right_side[:, :-1])
-        shifted = matrices + 99 * np.diag(primal) * ~convex[:, None, None]
+        shifted = matrices + 99 * metric * ~convex[:, None, None]
         assert step == pytest.approx(np.linalg.solve(shifted, right_side)[:, :-1], rel=1e-6, abs=1e-7)
 
 

@@ -40,6 +40,25 @@ def test_a_random_mission_flies(seed):
     assert_flies(scenario, uavfl.solve(scenario))
 
 
+def test_probes_that_agree_end_the_search_and_a_long_stay_takes_few_iterations():
+    result = uavfl.solve(uavfl.load("orchard", {"learning.whole": False, "uav.slots": 30}))
+    assert result.starts == 4 and result.iterations < 30
+
+
+def test_probes_find_a_better_cluster_than_the_first_run_does():
+    uav = {"slots": 2, "altitude": "35 m", "max_speed": "7.5 m/s", "serve": "hovering"}
+    uav |= {"start": ["615 m", "190 m"], "end": ["10 m", "155 m"]}
+    devices = {"x": [f"{x} m" for x in (224, 519, 498, 218, 509, 513, 224)]}
+    devices |= {"y": [f"{y} m" for y in (317, 319, 87, 322, 313, 83, 322)], "data": "1 MB", "cycles_per_bit": 1.4}
+    devices |= {"capacitance": 1e-28, "max_cpu": "1.5 GHz", "max_power": "23 dBm", "circuit_power": "10 mW"}
+    radio = {"access": "fdma", "bandwidth": "10 MHz", "noise": "-164 dBm/Hz", "reference_gain": "-26 dB"}
+    learning = {"upload": "950 kB", "local_factor": 2.5, "round_factor": 6}
+    tables = {"uav": uav, "devices": devices, "radio": radio, "learning": learning, "deadline": {"total": "1300 s"}}
+    result = uavfl.solve(scenario := uavfl.load(tables | {"area": {"size": "625 m"}}))
+    assert_flies(scenario, result)
+    assert result.starts > 4 and np.abs(result.plan.uav_m[:, :2] - (222, 320)).max() < 30
+
+
 def against_enumeration(seed):
     """The search's objective, and the least over every number of rounds up to 45, each with the fewest iterations."""
     rng = np.random.default_rng(seed)

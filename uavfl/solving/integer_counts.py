@@ -12,7 +12,7 @@ import numpy as np
 
 from ..algebra.batch import Batch
 from ..backend import DEFAULT, RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Run
-from ..model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_in_slots, with_counts
+from ..model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_buy_time, rounds_in_slots, with_counts
 from ..model.formulation import Model, formulate
 from ..model.plan import Plan
 from ..model.starts import start_on
@@ -22,8 +22,9 @@ from ..util.arrays import Floats
 from ..util.errors import BadInput
 from .candidates import Candidate, multipliers_of, points_of
 from .feasibility import violation_runs
-from .multistart import MultiStart, chunks
+from .multistart import CHUNK_CELLS, MultiStart, chunks, equal_parts
 from .neighbours import carried
+from .paths import effort
 
 MOST_WAVES = 30
 _STEP = 1e-6
@@ -84,7 +85,9 @@ class _PairSearch:
         self.scenario, self.pairs = scenario, candidate_counts(scenario, around)
         dealt = scenario.uav.fewest_rounds > 1
         self.in_slots = rounds_in_slots(self.pairs[:, 0], scenario.uav.slots) if dealt else None
-        self.best = int(np.abs(self.pairs[:, 0] - around).argmin())
+        # Rounds beyond those that the iterations need seldom pay, unless they buy time.
+        self._likely = (np.diff(self.pairs[:, 1], prepend=0) != 0) | rounds_buy_time(scenario)
+        self.best = int(np.where(self._likely, np.abs(self.pairs[:, 0] - around), np.inf).argmin())
         self._cost = math.inf, math.inf
         """Of the best pair: the logarithm of its violation, which is 0 if it has a plan, and that of its objective."""
         self._least = np.full((2, len(self.pairs)), -np.inf)
@@ -99,7 +102,9 @@ class _PairSearch:
         """On each side of the best pair: the nearest that may beat it, and later also the middle one of those."""
         is_first = self._untried.all()
         hopeful = np.flatnonzero(
-            self._untried & (self._least[0] <= VIOLATION_TOLERANCE) & (self._least[1] < self._cost[1] - 1e-9)
+            (self._likely if is_first else self._untried)
+            & (self._least[0] <= VIOLATION_TOLERANCE)
+            & (self._least[1] < self._cost[1] - 1e-9)
         )
         sides = hopeful[hopeful < self.best][::-1].tolist(), hopeful[hopeful > self.best].tolist()
         chosen = {side[at] for side in sides if side for at in (0, 0 if is_first else len(side) // 2)}
@@ -151,16 +156,21 @@ def _record(pairs: list[tuple[_PairSearch, int]], has_plan: bool, batch: Batch, 
 
 def _elasticities(batch: Batch, point: Floats, multipliers: Floats) -> Floats:
     """Of each member's optimum: by the rounds, by the iterations, and by each slot's rounds if those are dealt."""
-
-    def lagrangian(changed: dict[str, Floats]) -> Floats:
-        moved = Batch(batch.problem, batch.sizes, batch.parameters | changed, batch.members)
-        objective, rows, _ = moved.values(point)
-        total: Floats = objective + (multipliers * rows).sum(axis=0)
-        return total
-
-    changes = []
-    for name in ("learning.rounds", "learning.local_iterations", "slots.rounds"):
-        if (values := batch.parameters.get(name)) is not None:
-            changes += [{name: values * np.exp(_STEP * row)[:, None, None]} for row in np.eye(len(values))]
-    elasticities: Floats = (np.array(list(map(lagrangian, changes))) - lagrangian({})) / _STEP
+    names = [
+        name for name in ("learning.rounds", "learning.local_iterations", "slots.rounds") if name in batch.parameters
+    ]
+    # Each copy of the batch but the first has one number changed.
+    changes, lagrangians = [None, *((name, i) for name in names for i in range(len(batch.parameters[name])))], []
+    for part in equal_parts(len(changes), max(1, CHUNK_CELLS // (effort(batch.sizes) * batch.members))):
+        members = np.tile(np.arange(batch.members), len(changes[part]))
+        moved = batch.take(members)
+        for copy, change in enumerate(changes[part]):
+            if change:
+                moved.parameters[change[0]][change[1], :, copy * batch.members : (copy + 1) * batch.members] *= (
+                    math.exp(_STEP)
+                )
+        objective, rows, _ = moved.values(point[:, members])
+        lagrangians.append((objective + (multipliers[:, members] * rows).sum(axis=0)).reshape(-1, batch.members))
+    found = np.concatenate(lagrangians)
+    elasticities: Floats = (found[1:] - found[0]) / _STEP
     return elasticities

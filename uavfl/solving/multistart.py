@@ -27,7 +27,7 @@ from .candidates import Candidate, best, evaluate_runs, points_of, run_backend, 
 from .exploration import FEW, Exploration, first_wave
 from .feasibility import LeastViolation, fixed_conflicts, least_violations
 from .neighbours import Origin, after_scouts, run_near
-from .paths import effort, first_path, may_have_other_optima, path_of
+from .paths import PROBES, effort, first_path, may_have_other_optima, path_of, probes
 from .saddles import ways_down
 from .tours import evenly
 
@@ -75,6 +75,8 @@ class MultiStart:
         self.reports: Sequence[SearchReport | None] = [None] * len(scenarios)
         """How each member's assignment was chosen."""
         self._others: dict[int, list[Candidate]] = {}
+        self._probed: dict[int, list[Candidate]] = {}
+        """The runs from `probes`."""
         self._multimodal: list[int] | None = None
         """The members that may have several local minima, once that has been judged."""
 
@@ -102,7 +104,8 @@ class MultiStart:
             self._own_starts = start_on(np.stack([paths[0] for paths in known], axis=-1), self.data, self.batch)
         self.start_given = start is not None
         first = cache(lambda: start_at(start, self.data, self.batch) if start else self._own_starts)
-        self._begin(first, found, origin.run if start and origin and origin.suits(start, self.batch) else None)
+        near = origin.run if start and origin and origin.suits(start, self.batch) else None
+        self._begin(first, found, near, explores=not (start or known or is_settled or self.any_plan))
         self._adopt({i: [candidate] for i, candidate in found.items()})
         self._diagnose([i for i in self._open() if self.candidates[i].status == "failed"])
         if not start:
@@ -119,7 +122,9 @@ class MultiStart:
         if find_backend(self.backend).general:
             self._leave_saddles()
 
-    def _begin(self, starts: Callable[[], Floats], found: dict[int, Candidate], near: Run | None) -> None:
+    def _begin(
+        self, starts: Callable[[], Floats], found: dict[int, Candidate], near: Run | None, *, explores: bool
+    ) -> None:
         """Give each member its first candidate. The default backend needs no cold run where an optimum is at hand."""
         batch, settled = self.batch, {}
         if any(not limit.ratio.varies for limit in batch.problem.source.limits):
@@ -133,11 +138,28 @@ class MultiStart:
                 found = dict(enumerate(run_near(batch, [near])))
             settled = {i: one for i, one in found.items() if one.status == "optimal"}
             settled = settled if found or self.start_given else after_scouts(self.data, batch)
+            settled = self._beside_probes() if explores and batch.members == 1 and not found else settled
         if rest := [i for i in range(batch.members) if i not in settled]:
             batch, points = (batch.take(rest), starts()[:, rest]) if settled else (batch, starts())
             runs = run_backend(self.backend, batch, points, self.options, warm=self.start_given)
             settled |= zip(rest, evaluate_runs(self.backend, batch, runs), strict=True)
         self.candidates = [settled[i] for i in range(len(settled))]
+
+    def _beside_probes(self) -> dict[int, Candidate]:
+        """The optimum of a lone member's first run, if it is sure to need probes. Beside it they cost little."""
+        scenario = self.data.scenarios[0]
+        if not lacking(structure_of(scenario), "one_start") or effort(self.batch.sizes) * (1 + PROBES) > CHUNK_CELLS:
+            return {}
+        first = first_path(self.data)[..., 0]
+        if not (paths := probes(scenario, first)):
+            return {}
+
+        def side_by_side(batch: Batch, starts: Floats) -> list[Candidate]:
+            runs = run_backend(DEFAULT, batch, starts, screening=np.arange(batch.members) > 0)
+            return evaluate_runs(DEFAULT, batch, runs)
+
+        candidate, *self._probed[0] = self._on_paths({0: [first, *paths]}, side_by_side)[0]
+        return {0: candidate} if candidate.status == "optimal" else {}
 
     def run_near(self, runs: list[list[Run]]) -> None:
         """In place of `run`: the best run from each member's given runs on similar problems, and nothing more."""
@@ -307,6 +329,25 @@ class MultiStart:
         members = [i for i in members if not self.any_plan or self.candidates[i].status == "failed"]
         if not members or find_backend(DEFAULT).refusal(self.batch):
             return
+        alone = self._probe([i for i in members if self.candidates[i].status == "optimal"], known)
+        if members := [i for i in members if i not in alone]:
+            self._screen_all(members, known, led)
+        for i, its in self._probed.items():
+            self.starts[i] += len(its)
+            self._others[i] = [*self._others.get(i, ()), *its]
+        self._adopt(self._others)
+
+    def _probe(self, members: list[int], known: list[list[Floats]] | None) -> set[int]:
+        """The members whose `probes` and known paths all lead to the minimum that they have."""
+        if not structure_of(self.data.scenarios[0]).timed_legs:
+            return set()
+        ends = self._paths_at({i: [self.candidates[i].run.point] for i in members})
+        paths = {i: its for i, [end] in ends.items() if (its := probes(self.data.scenarios[i], end))}
+        if not self._probed:
+            self._probed = self._screen_paths({i: its + (known[i] if known else []) for i, its in paths.items()})
+        return {i for i in paths if _agree([self.candidates[i], *self._probed[i]])}
+
+    def _screen_all(self, members: list[int], known: list[list[Floats]] | None, led: set[int]) -> None:
         explorations = self._explorations(members, self.candidates)
         if self.backend != DEFAULT:
             # From the same start, two solvers may end in different local minima.
@@ -328,7 +369,6 @@ class MultiStart:
             for i, more in self._screen_points(points).items():
                 screened[i] += more
                 self.starts[i] += len(more)
-        self._adopt(screened)
 
     def _leave_saddles(self) -> None:
         """The first-order conditions also hold at a saddle, where a symmetric start stays."""
@@ -371,6 +411,11 @@ class MultiStart:
 
 def _outcome(candidate: Candidate) -> tuple[float, Floats]:
     return math.inf if candidate.status == "failed" else math.log(candidate.objective), candidate.run.point
+
+
+def _agree(candidates: list[Candidate]) -> bool:
+    scores = [_outcome(one)[0] for one in candidates]
+    return max(scores) - min(scores) < SAME_MINIMUM
 
 
 def _shortfall(least: LeastViolation) -> tuple[float, Floats]:

@@ -10,6 +10,7 @@ from ..algebra.axes import Sizes
 from ..algebra.batch import Batch
 from ..model.options import lacking
 from ..model.parameters import ScenarioBatch
+from ..model.parts.zones import distances_from_zones
 from ..model.structure import structure_of
 from ..scenario.tables import Scenario
 from ..util.arrays import Flags, Floats, Indices
@@ -18,6 +19,9 @@ from .detours import around_zones
 SAFELY_CONVEX = 1.3
 """The mean β above which one start is trusted: 1, and a margin for the links that lie below the mean."""
 MOST_GROUPS = 12
+PROBES = 3
+TOUCHING = 1.001
+"""A path that comes within this many times a zone's clearance touches the zone."""
 SCREENING_CELLS = 100_000
 """Slots × devices × paths that screening may spend, beyond the fewest paths that it always tries."""
 
@@ -157,6 +161,24 @@ def paths_without_tours(scenario: Scenario) -> list[Floats]:
             path_toward(ScenarioBatch([scenario]), np.concatenate(loops, axis=-1), reach=0.95).transpose(2, 0, 1)
         )
     return [*around_zones(scenario), *paths]
+
+
+def probes(scenario: Scenario, found: Floats) -> list[Floats]:
+    """A few paths that lie far apart. If they all lead to the path that was `found`, a mission needs no more.
+
+    There are none where more than the links can add a local minimum, as a zone does that the path touches.
+    """
+    structure, uav = structure_of(scenario), scenario.uav
+    only_links = not lacking(structure._replace(no_fly=0, sight=False, propulsion=structure.zigzags), "one_start")
+    if not (structure.timed_legs and only_links) or structure.path_pinned or not uav.altitude:
+        return []
+    clearances = np.array([uav.clearance(zone) for zone in scenario.no_fly])
+    if scenario.no_fly and (distances_from_zones(scenario, found) < TOUCHING * clearances).any():
+        return []
+    targets = device_groups(scenario, PROBES)[0]
+    if structure.sight and not structure.altitude_pinned:
+        targets = np.vstack([targets[: PROBES - 1], [*targets[-1, :2], uav.altitude[1]]])
+    return list(path_toward(ScenarioBatch([scenario]), targets.T, reach=0.95).transpose(2, 0, 1))
 
 
 def _beside_zones(scenario: Scenario) -> Iterator[Floats]:

@@ -15,7 +15,7 @@ from ..model.parts.zones import nearest_on_legs
 from ..model.structure import structure_of
 from ..scenario.tables import Scenario
 from ..util.arrays import Flags, Floats
-from .paths import MOST_GROUPS, affordable_paths, basin_width, device_groups, paths_without_tours, usual_step
+from .paths import MOST_GROUPS, TOUCHING, affordable_paths, basin_width, device_groups, paths_without_tours, usual_step
 
 MOST_STOPS = 4
 """Every order of this many clusters is tried. Moves bring in any others."""
@@ -77,7 +77,7 @@ def other_sides(scenario: Scenario, path: Floats) -> list[Floats]:
     for zone in scenario.no_fly:
         around = (points - zone.centre).T
         nearest = nearest_on_legs(around[:, :-1], np.diff(around)).T
-        touching = np.hypot(*nearest.T) < 1.001 * scenario.uav.clearance(zone)
+        touching = np.hypot(*nearest.T) < TOUCHING * scenario.uav.clearance(zone)
         if length := np.hypot(*(side := nearest[touching].sum(axis=0))):
             ends, mirrored = touching[:-1] | touching[1:], path.copy()
             mirrored[ends, :2] -= 2 * np.outer((path[ends, :2] - zone.centre) @ side, side) / length**2
