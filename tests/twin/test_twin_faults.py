@@ -125,6 +125,12 @@ def test_it_returns_when_the_mission_no_longer_fits_and_lands_when_that_does_not
     assert later["status"] == status and later["uav"]["route_m"][-1] == uav["route_m"][-1]
 
 
+def test_a_uav_does_not_take_off_for_home_without_its_reserve():
+    for joules, status in ((30_000, "return"), (22_000, "land")):
+        lines = [{"type": "uav", "time_s": 0, "battery_j": joules}, request(1, 1)]
+        assert answers(Twin(mission_of(*ORCHARD)), lines)[0].verdict.status == status
+
+
 def test_a_weak_battery_brings_the_twin_home_and_the_plan_without_feedback_down():
     mission = mission_of(*ORCHARD)
     world = still_world(mission)

@@ -9,6 +9,8 @@ from .planner import Planner
 from .remainder import Progress, reserve_of
 from .state import Command, Margins, State
 
+ON_GROUND = 5.0
+"""In metres of height."""
 GAUGE_MARGIN = 0.02
 """The most that a plan keeps for a gauge's error on top of the reserve, as a fraction of the battery."""
 _ROUNDING = 1e-4
@@ -32,8 +34,12 @@ def _left_after(progress: Progress, uav: int, way: Course, state: State) -> floa
 
 
 def fits(progress: Progress, uav: int, way: Course, state: State, margins: Margins) -> bool:
-    """The reserve may be spent on it."""
-    return bool(_left_after(progress, uav, way, state) > margins.battery[progress.scenario.devices.count + uav])
+    """A UAV in the air may spend the reserve on it. One on the ground is safer there, unless it would keep that."""
+    source, scenario = progress.scenario.devices.count + uav, progress.scenario
+    least = margins.battery[source]
+    if progress.round == 0 and way.points[0, 2] < ON_GROUND and way.duration:
+        least += max(reserve_of(scenario, scenario.uav.battery or 0), margins.leak[source] * way.duration)
+    return bool(_left_after(progress, uav, way, state) > least)
 
 
 def spent(progress: Progress, state: State, full: Floats) -> list[int]:

@@ -20,8 +20,6 @@ from .subsets import Subset
 
 OFF_COURSE = 10.0
 """In metres. Nearer than this to where its commands have led it, a UAV is taken to be there."""
-ON_GROUND = 5.0
-"""In metres of height."""
 MOVED, REASSIGNED = 0.05, 0.01
 """The fractions of the area's side by which a device moves before a held route, and an assignment, is planned anew."""
 LONG_ABSENCE = 4
@@ -66,7 +64,7 @@ class Pilot:
         """A UAV that is found on the ground in mid-mission has landed for a reason, and is not sent up again."""
         progress = self.planner.progress
         for uav, (craft, place) in enumerate(zip(progress.crafts, places, strict=True)):
-            if craft.timed and place[2] < min(ON_GROUND, progress.here[uav, 2] / 2):
+            if craft.timed and place[2] < min(homing.ON_GROUND, progress.here[uav, 2] / 2):
                 progress.here[uav], progress.serving[uav], self._is_diverted = place, False, True
                 self._leaving[uav] = Order.leaving("land", craft.way_down(place))
 
@@ -150,7 +148,7 @@ class Pilot:
     def _needs_order(self, uav: int, is_astray: bool, state: State, margins: Margins) -> bool:
         """Whether a UAV that is already leaving needs another way. One that is down stays where it is."""
         progress, order = self.planner.progress, self._leaving[uav]
-        if not order.route.duration and (progress.here[uav, 2] < ON_GROUND or not is_astray):
+        if not order.route.duration and (progress.here[uav, 2] < homing.ON_GROUND or not is_astray):
             self._leaving[uav] = order._replace(route=Course.leg(progress.here[uav]))
             return False
         return is_astray or (order.status == "return" and not homing.fits(progress, uav, order.route, state, margins))
@@ -162,7 +160,7 @@ class Pilot:
         is_landing = uav in self._leaving and self._leaving[uav].status == "land"
         status: Literal["return", "land"] = "return"
         if way is None or is_landing or not homing.fits(progress, uav, way, state, margins):
-            reason = f"{state.battery[source]:,.0f} J will not take it home" if way else "zones bar its way home"
+            reason = f"{state.battery[source]:,.0f} J will not take it home safely" if way else "zones bar its way home"
             status, way = "land", progress.crafts[uav].way_down(here)
         progress.serving[uav], self._leaving[uav], self._is_diverted = False, Order.leaving(status, way), True
         return Verdict(status, f"{name} must {'return' if status == 'return' else 'land where it is'}: {reason}", uav)
