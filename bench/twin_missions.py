@@ -71,6 +71,7 @@ def main():
     parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1050), metavar=("FIRST", "END"))
     parser.add_argument("--deviation", type=float, default=DEVIATION)
     parser.add_argument("--margin", type=float, default=MARGIN)
+    parser.add_argument("--faults", default=())
     parser.add_argument("--tune", action="store_true", help="find the least margin on the tuning seeds, and stop")
     parser.add_argument("--hindsight", action="store_true", help="also fit the margin to these very seeds")
     parser.add_argument("--quick", action="store_true", help="fly only the twin and perfect knowledge")
@@ -89,7 +90,7 @@ def main():
     if given.no_updates:
         TwinController.next_update = Controller.next_update
     ways = ["perfect"] if given.quick else WAYS
-    missions = [simulate(mission, seed, deviation=given.deviation, margin=given.margin, ways=ways) for seed in seeds]
+    missions = [simulate(mission, seed, deviation=given.deviation, margin=given.margin, ways=ways, faults=given.faults) for seed in seeds]
     print(f"{given.scenario}: {(time.process_time() - began) / len(seeds):.2f} CPU-seconds a mission")
     report_ways(missions)
     report_maintenance(missions, worlds, mission.scenario.devices.names)

@@ -53,6 +53,7 @@ class Flights:
     total_deadline_s: float | None
     checks: tuple[str, ...]
     faults: tuple[str, ...]
+    rounds: int
     twin: Flight
     open_loop: Flight | None = field(default=None, metadata=records.OPTIONAL)
     margin: Flight | None = field(default=None, metadata=records.OPTIONAL)
@@ -85,7 +86,7 @@ class Flights:
 
     def __str__(self) -> str:
         title = (
-            f"{self.scenario}, seed {self.seed}: {counted(len(self.twin.round_s), 'round')}, "
+            f"{self.scenario}, seed {self.seed}: {counted(self.rounds, 'round')}, "
             f"deviations of up to {100 * self.deviation:.3g}%, a safety margin of {100 * self.safety_margin:.3g}%"
             + f"\nFaults: {', '.join(self.faults)}"
             * bool(self.faults)
@@ -171,7 +172,7 @@ def simulate(
     }
     flights = {way: fly(mission, world, controller()) for way, controller in controllers.items() if way in flown}
     planned = mission.energy, deadline.round, deadline.total, mission.checks
-    return Flights(name, int(seed), deviation, margin, *planned, faults, *(flights.get(way) for way in WAYS))  # type: ignore[arg-type]
+    return Flights(name, int(seed), deviation, margin, *planned, faults, mission.rounds, *(flights.get(way) for way in WAYS))  # type: ignore[arg-type]
 
 
 def check_settings(
