@@ -14,8 +14,11 @@ from .state import Margins, State
 from .telemetry import WIDEST_FACTOR, Report
 from .tracks import Prior, Track
 
-MARGIN_SIGMAS, SILENT_SIGMAS = 3.0, 4.0
-"""The margins, in standard deviations of what is forecast. What is silent may have changed in ways never seen."""
+CPU_SIGMAS, RADIO_SIGMAS, SILENT_SIGMAS = 3.0, 3.5, 4.0
+"""The margins, in standard deviations of what is forecast.
+
+No update can make up for a slow upload, and what is silent may have changed in ways never seen.
+"""
 WIDEST_MARGIN = math.log(1.5)
 
 _FACTOR_PACES = ((1e-11, 0.0), (1e-9, -5.0))
@@ -94,7 +97,7 @@ class Estimator:
 
     def slowest_cpu(self, time: float) -> Floats:
         cpu, of_cpu, _, _ = _forecasts(self.cpu, time)
-        return np.asarray(np.exp(cpu.clip(-_WIDEST, _WIDEST) - np.minimum(MARGIN_SIGMAS * of_cpu, WIDEST_MARGIN)))
+        return np.asarray(np.exp(cpu.clip(-_WIDEST, _WIDEST) - np.minimum(CPU_SIGMAS * of_cpu, WIDEST_MARGIN)))
 
     def forecast(self, now: float, number: int, waypoints: Floats) -> tuple[State, Margins]:
         """The state in the middle of a round that begins now, and the margins that its uncertainty asks for."""
@@ -119,7 +122,7 @@ class Estimator:
         on_link = silent[:count] | silent[count:].all()
         # A time changes by no more than the speed or the SINR behind it.
         spreads = np.array([of_cpu, of_uplink, np.hypot(of_link, of_power[count:].max())])
-        sigmas = np.where([silent[:count], on_link, on_link], SILENT_SIGMAS, MARGIN_SIGMAS)
+        sigmas = np.where([silent[:count], on_link, on_link], SILENT_SIGMAS, [[CPU_SIGMAS], *[[RADIO_SIGMAS]] * 2])
         is_timed = bool(scenario.deadline.total or scenario.deadline.round)
         training, *radio = np.minimum(sigmas * spreads, WIDEST_MARGIN) * is_timed
         # Without a deadline for each round, the next makes up for a slow link, so one round's margin serves them all.
