@@ -1,4 +1,4 @@
-"""Missions with faults, judged by twin_referee.py: python bench/twin_faults.py [--seeds 1000 1500] [--case NAME]
+"""Missions with faults, judged by twin_referee.py: python bench/twin_faults.py [--seeds 2000 2500] [--case NAME]
 
 Each seed takes the next case in turn, and each fault strikes it with a chance of one half. A single UAV is lost in one
 mission of ten, since that ends the mission.
@@ -102,7 +102,7 @@ def judged(case, seed, faults=None):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1500), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2500), metavar=("FIRST", "END"))
     parser.add_argument("--case", action="append", choices=CASES)
     given = parser.parse_args()
     cases, tally, times, charges = given.case or list(CASES), defaultdict(Counter), defaultdict(list), defaultdict(list)
@@ -114,12 +114,13 @@ def main():
         flight, referee, left = judged(case, seed)
         flat = max(int((left < 0).sum()), list(flight.endings.values()).count("flat"))
         counts = {"missions": 1, "legs": referee.legs, "breaches": referee.breaches.total(), "ran flat": flat}
+        counts["kept down"] = referee.grounded
         tally[case].update(counts | Counter(flight.endings.values()))
         times[case] += flight.replan_cpu_s
         charges[case] += left.tolist()
         if referee.breaches or flat:
             print(f"{case}, seed {seed}: {dict(referee.breaches)}, {flight.endings}, charge {left}", file=sys.stderr)
-    columns = ("missions", "legs", "breaches", "ran flat", "completed", "return", "land", "lost")
+    columns = ("missions", "legs", "breaches", "ran flat", "completed", "return", "land", "kept down", "lost")
     print("| Case |", " | ".join(columns), "| least charge | re-plan, median | 99th percentile |")
     for case in cases:
         median, tail = 1e3 * np.percentile(times[case], [50, 99])

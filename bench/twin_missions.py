@@ -1,6 +1,6 @@
-"""The figures of docs/how-to/twin.md: python bench/twin_missions.py [--scenario farm] [--seeds 1000 1050] [--plot FILE]
+"""The figures of docs/how-to/twin.md: python bench/twin_missions.py [--scenario farm] [--seeds 2000 2100] [--plot FILE]
 
-The twin's constants and the default margin were chosen on seeds below 200. `--tune` finds that margin again.
+The twin's constants and the default margin were chosen on seeds below 2000. `--tune` finds that margin again.
 """
 
 import argparse
@@ -68,7 +68,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", default="farm")
     parser.add_argument("--set", action="append", default=[], type=parse_override, metavar="KEY=VALUE")
-    parser.add_argument("--seeds", type=int, nargs=2, default=(1000, 1050), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2100), metavar=("FIRST", "END"))
     parser.add_argument("--deviation", type=float, default=DEVIATION)
     parser.add_argument("--margin", type=float, default=MARGIN)
     parser.add_argument("--faults", default=())
@@ -90,7 +90,10 @@ def main():
     if given.no_updates:
         TwinController.next_update = Controller.next_update
     ways = ["perfect"] if given.quick else WAYS
-    missions = [simulate(mission, seed, deviation=given.deviation, margin=given.margin, ways=ways, faults=given.faults) for seed in seeds]
+    missions = [
+        simulate(mission, seed, deviation=given.deviation, margin=given.margin, ways=ways, faults=given.faults)
+        for seed in seeds
+    ]
     print(f"{given.scenario}: {(time.process_time() - began) / len(seeds):.2f} CPU-seconds a mission")
     report_ways(missions)
     report_maintenance(missions, worlds, mission.scenario.devices.names)

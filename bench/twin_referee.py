@@ -64,6 +64,8 @@ def place_at(origin, legs, time):
 class Referee:
     def __init__(self, scenario):
         self.scenario, self.uav, self.breaches, self.legs = scenario, scenario.uav, Counter(), 0
+        self.grounded = 0
+        """The UAVs that stayed on the ground by their own check of `takeoff_j`."""
 
     def _note(self, limit, is_past):
         self.breaches.update([limit] * bool(is_past))
@@ -179,12 +181,18 @@ class Referee:
         cruise = min(speeds, key=lambda speed: watts(craft, speed) / speed)
         for index in range(len(charge)):
             here, spent = np.array(uavs_of(commands[0])[index]["from_m"]), 0.0
-            for number, (command, following) in enumerate(pairwise([*commands, None])):
+            stays_down = charge[index] < uavs_of(commands[0])[index].get("takeoff_j", 0)
+            self.grounded += stays_down
+            for number, (command, following) in enumerate(pairwise([] if stays_down else [*commands, None])):
                 uav, lands = uavs_of(command)[index], self._lands(command)
+                if leaves(uav) and following and not leaves(uavs_of(following)[index]):
+                    following = None  # A UAV that is sent home serves no more.
                 legs, loiter = legs_of(uav, lands), uav.get("loiter_m_s", 0)
                 if uav["status"] == "land":  # It does so wherever it is.
                     legs = [(point + (here - uav["from_m"]) * [1, 1, 0], seconds) for point, seconds in legs]
                 legs[0] = legs[0][0], max(legs[0][1], _extra(here, uav["from_m"], legs[0], cruise))
+                if uav["status"] == "return" and (commanded := math.dist(uav["from_m"], legs[0][0])):
+                    legs[0] = legs[0][0], legs[0][1] * min(math.dist(here, legs[0][0]) / commanded, 1)
                 if following:
                     period = following["time_s"] - command["time_s"]
                 else:

@@ -131,6 +131,14 @@ def test_a_uav_does_not_take_off_for_home_without_its_reserve():
         assert answers(Twin(mission_of(*ORCHARD)), lines)[0].verdict.status == status
 
 
+def test_a_uav_whose_gauge_was_never_heard_checks_its_own_charge_before_take_off():
+    mission = mission_of(*ORCHARD)
+    world = still_world(mission)
+    world.faults.blackout, world.charge[-1] = (-30, 30), 0.3 * FULL
+    flight = fly(mission, world, TwinController(mission, world, 0, None))
+    assert flight.endings == {"uav": "land"} and not flight.drawn_j.any()
+
+
 def test_a_weak_battery_brings_the_twin_home_and_the_plan_without_feedback_down():
     mission = mission_of(*ORCHARD)
     world = still_world(mission)

@@ -10,6 +10,8 @@ from .tracks import Prior, Track
 
 SIGMAS = 3.0
 _KEPT = 8
+_WEAK = 0.1
+"""A UAV that has used this fraction more than planned is suspected of a weak battery."""
 
 
 class Batteries:
@@ -20,6 +22,8 @@ class Batteries:
         self._full = State.nominal(mission.scenario).battery
         self._booked, self._rate = np.zeros((2, len(self._full)))
         """What was used before the current command, and how fast under the one before it."""
+        self._suspected = np.zeros(len(self._full))
+        """After a start in mid-mission, the leak that would explain a UAV's low gauge. It holds until disproved."""
         self._takeoff: float | None = None
         self._began = 0.0
         self._command: Command | None = None
@@ -86,6 +90,10 @@ class Batteries:
         for source, readings in enumerate(self._readings):
             for reading in readings:
                 self.take(source, *reading)
+            if source >= self._count and readings and (flown := self._clock(source, readings[-1][0])):
+                lacking = -self._tracks[source].at(flown).value
+                if lacking > _WEAK * self._booked[source] / self._full[source]:
+                    self._suspected[source] = lacking / flown
 
     def _clock(self, source: int, time: float) -> float:
         """A UAV's begins at take-off, since a wait on the ground says nothing of its battery under load."""
@@ -106,4 +114,5 @@ class Batteries:
                 correction[source] = min(correction[source], track.doubted)
         left = np.maximum(self._full - self._booked - self._by_next_command(now) + correction * scale, 0)
         leak = np.where(slope < -SIGMAS * of_slope, -slope, 0)
+        leak = np.maximum(leak, np.minimum(self._suspected, SIGMAS * of_slope - slope))
         return left, leak * scale, SIGMAS * spread * scale, np.maximum(SIGMAS * of_slope - slope - leak, 0) * scale

@@ -10,6 +10,7 @@ from ..scenario.geography import to_degrees
 from ..scenario.tables import Scenario
 from ..util import records
 from ..util.arrays import Floats
+from .homing import takeoff_charge
 from .maintenance import Alert
 from .mission import Mission
 from .pacing import update_times
@@ -104,6 +105,8 @@ class Decision:
         if not is_flying:
             uav["leg_s"] = legs.seconds * flown
         uav |= {"next_s": order.onward.duration, "route_s": order.route.seconds}
+        if charge := takeoff_charge(craft, command, order):
+            uav["takeoff_j"] = charge
         return uav | ({"loiter_m_s": craft.loiter} if craft.loiter else {})
 
     def _placed(self, name: str, points: Floats) -> dict[str, Floats]:

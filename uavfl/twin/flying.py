@@ -9,6 +9,7 @@ import numpy as np
 from ..util.arrays import Flags, Floats, Indices
 from .controllers import Controller
 from .courses import ALLOWED, Course, Craft
+from .homing import takeoff_charge
 from .maintenance import Alert
 from .mission import Mission
 from .physics import Played, own_cost, play, present_in
@@ -76,15 +77,15 @@ class _Airframe:
         return np.asarray(self.course.at(times - self.began) + pushed)
 
     def obey(self, now: float, order: Order, course: Course, is_lost: bool) -> None:
-        """Once it is down, it stays down."""
+        """Once it is down, it stays down, and once it is sent home, it serves no more."""
         self.has_landed |= not self.stays and now >= self.began + self.course.duration
-        if self.is_down:
+        if self.is_down or (order.serves and self.ending != "completed"):
             return
         if order.status == "land":  # It does so wherever it is.
             offset = (self.at(np.array([now]))[0] - course.points[0]) * [1, 1, 0]
             course = Course(course.points + offset, course.seconds)
-        self.follow(now, course, order.serves)
         self.ending = "lost" if is_lost else "completed" if order.status == "serve" else order.status
+        self.follow(now, course, order.serves)
 
     def follow(self, now: float, course: Course, stays: bool) -> None:
         """A first leg that has grown is flown at its commanded speed, or at the cruising speed if that is more."""
@@ -92,6 +93,8 @@ class _Airframe:
         commanded, real = math.dist(*course.points[:2]), math.dist(here, course.points[1])
         if self.craft.timed and real > commanded * ALLOWED:
             seconds[0] = max(seconds[0], real / max(commanded / (seconds[0] or math.inf), self.craft.cruise))
+        elif real < commanded and self.ending == "return":  # Nothing waits for it, so it keeps its speed.
+            seconds[0] *= real / commanded
         self.course, self.began = Course(np.vstack([here, course.points[1:]]), seconds), now
         self.gusts, self.stays = [], stays
 
@@ -141,7 +144,7 @@ class _Flying:
         state = self._world.state(self._number, begin, begin + self._mission.round_s[self._number], self._battery)
         watts = [uav.craft.flying_watts for uav in self._uavs]
         leak = (self._drain - 1) * np.append(np.zeros(self._count), watts)
-        online = state.online & np.append(np.ones(self._count, bool), [not uav.is_down for uav in self._uavs])
+        online = state.online & np.append(np.ones(self._count, bool), [uav.ending == "completed" for uav in self._uavs])
         return replace(state, online=online, leak=leak, uav_at=self._places(np.array([self._now]))[0])
 
     def _places(self, times: Floats) -> Floats:
@@ -152,6 +155,8 @@ class _Flying:
         self._drawn, self._energy = np.zeros(len(self._battery)), 0.0
         command = self._controller.command(began, self._truth(self._mission.leg_s[number, 0]))
         for index, (uav, order) in enumerate(zip(self._uavs, command.orders, strict=True)):
+            if self._battery[self._count + index] < (takeoff_charge(uav.craft, command, order) or 0):
+                uav.has_landed, uav.ending = True, "land"
             uav.obey(began, order, command.course(index), self._world.faults.lost_in[index] <= number)
         serving = [uav for uav in self._uavs if uav.ending == "completed"]
         if not command.round_s:

@@ -3,11 +3,11 @@
 import numpy as np
 
 from ..util.arrays import Flags, Floats
-from .courses import Course
+from .courses import Course, Craft
 from .physics import play
 from .planner import Planner
 from .remainder import Progress, reserve_of
-from .state import Command, Margins, State
+from .state import Command, Margins, Order, State
 
 ON_GROUND = 5.0
 """In metres of height."""
@@ -37,9 +37,16 @@ def fits(progress: Progress, uav: int, way: Course, state: State, margins: Margi
     """A UAV in the air may spend the reserve on it. One on the ground is safer there, unless it would keep that."""
     source, scenario = progress.scenario.devices.count + uav, progress.scenario
     least = margins.battery[source]
-    if progress.round == 0 and way.points[0, 2] < ON_GROUND and way.duration:
+    if progress.serving[uav] and way.points[0, 2] < ON_GROUND and way.duration:
         least += max(reserve_of(scenario, scenario.uav.battery or 0), margins.leak[source] * way.duration)
     return bool(_left_after(progress, uav, way, state) > least)
+
+
+def takeoff_charge(craft: Craft, command: Command, order: Order) -> float | None:
+    """For the craft to check on its own gauge, of which the twin may have heard nothing yet."""
+    if command.round or not (order.serves and craft.uav.battery and craft.start[2] < ON_GROUND):
+        return None
+    return craft.joules(order.toward) + craft.joules(order.route) + reserve_of(craft.scenario, craft.uav.battery)
 
 
 def spent(progress: Progress, state: State, full: Floats) -> list[int]:

@@ -172,7 +172,9 @@ def simulate(
     }
     flights = {way: fly(mission, world, controller()) for way, controller in controllers.items() if way in flown}
     planned = mission.energy, deadline.round, deadline.total, mission.checks
-    return Flights(name, int(seed), deviation, margin, *planned, faults, mission.rounds, *(flights.get(way) for way in WAYS))  # type: ignore[arg-type]
+    return Flights(
+        name, int(seed), deviation, margin, *planned, faults, mission.rounds, *(flights.get(way) for way in WAYS)
+    )  # type: ignore[arg-type]
 
 
 def check_settings(
