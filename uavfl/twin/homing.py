@@ -73,7 +73,9 @@ def planning_margins(planner: Planner, margins: Margins, silent: Flags | None) -
         blind = ahead.sum() if silent is not None and silent[uav] else min(ahead[0] + home, ahead.sum())
         # The last round can save almost nothing, so it must absorb the gauge's noise by a narrower margin.
         gauge = min(battery[source], GAUGE_MARGIN * full) * (1 if len(ahead) > 1 else 0.5)
-        battery[source] = max(gauge, battery[source] + margins.leak[source] * blind - reserve_of(scenario, full))
+        # A tenth more than `short_of_home` will ask, since the times are only those of the first plan.
+        doubt = 1.1 * (battery[source] + margins.leak[source] * blind)
+        battery[source] = max(gauge, doubt - reserve_of(scenario, full))
     return margins._replace(battery=battery)
 
 

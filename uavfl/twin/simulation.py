@@ -171,10 +171,9 @@ def simulate(
         "perfect": lambda: PerfectController(mission),
     }
     flights = {way: fly(mission, world, controller()) for way, controller in controllers.items() if way in flown}
-    planned = mission.energy, deadline.round, deadline.total, mission.checks
-    return Flights(
-        name, int(seed), deviation, margin, *planned, faults, mission.rounds, *(flights.get(way) for way in WAYS)
-    )  # type: ignore[arg-type]
+    planned = mission.energy, deadline.round, deadline.total, mission.checks, faults, mission.rounds
+    others = flights.get("open_loop"), flights.get("margin"), flights.get("perfect")
+    return Flights(name, int(seed), deviation, margin, *planned, flights["twin"], *others)
 
 
 def check_settings(
