@@ -148,7 +148,8 @@ class MultiStart:
     def _beside_probes(self) -> dict[int, Candidate]:
         """The optimum of a lone member's first run, if it is sure to need probes. Beside it they cost little."""
         scenario = self.data.scenarios[0]
-        if not lacking(structure_of(scenario), "one_start") or effort(self.batch.sizes) * (1 + PROBES) > CHUNK_CELLS:
+        is_sure = lacking(structure_of(scenario), "one_start") and not scenario.no_fly
+        if not is_sure or effort(self.batch.sizes) * (1 + PROBES) > CHUNK_CELLS:
             return {}
         first = first_path(self.data)[..., 0]
         if not (paths := probes(scenario, first)):
