@@ -111,14 +111,23 @@ def test_a_loop(against_peer, name, least):
 
 
 @pytest.mark.parametrize(
-    "name", ["orchard", "climb", "heavy", "more-rounds", "short-rounds", "orchard-80", "orchard-long"]
+    ("name", "least"),
+    [
+        ("orchard", 0.85),
+        ("climb", 0.85),
+        ("heavy", 0.35),
+        ("more-rounds", 0.85),
+        ("short-rounds", 1.5),
+        ("orchard-80", 2.3),
+        ("orchard-long", 1.1),
+    ],
 )
-def test_a_mission(against_peer, name):
+def test_a_mission(against_peer, name, least):
     scenario, theirs = both(bundled(name) if name == "orchard" else MISSIONS / f"{name}.toml")
     against_peer(
         f"The mission `{name}`",
         "build and first start",
-        0.3,
+        least,
         lambda: answers([uavfl.solve(scenario)]),
         lambda: [mission_peer.build(theirs)()],
         rounds=3,
@@ -131,7 +140,7 @@ def test_a_study_of_missions(against_peer):
     against_peer(
         "60 layouts of `orchard`",
         "solves from one start",
-        0.5,
+        2.5,
         lambda: answers(uavfl.solve_many(scenarios)),
         lambda: [solve() for solve in solves],
         rounds=1,
