@@ -97,6 +97,47 @@ def test_without_a_state_a_uav_on_the_ground_is_not_sent_up_again():
     lines = [{"type": "uav", "time_s": 0, "position_m": [1500, 600, 0.4], "battery_j": 5e4}, request(3, 1)]
     [decision] = answers(Twin(mission_of(*ORCHARD)), lines)
     assert (decision.verdict.status, decision.to_dict()["uav"]["route_m"]) == ("land", [[1500, 600, 0]])
+    assert decision.alerts[0].kind == "land"
+
+
+def test_a_report_from_a_leg_is_believed_if_the_uav_cannot_have_reached_its_waypoint_since():
+    mission = mission_of(*ORCHARD)
+    for age, is_there in ((20, False), (150, True)):
+        gust = {"type": "uav", "time_s": 60, "position_m": [100, 1800, 100]}
+        first, second = (
+            one.to_dict()["uav"] for one in answers(Twin(mission), [request(1, 0), gust, request(2, 60 + age)])
+        )
+        assert (math.dist(first["position_m"], second["from_m"]) < 10) == is_there
+
+
+def test_a_leg_that_a_zone_cuts_short_is_not_flown_at_a_crawl(bench):
+    scenario, mission = bench.planned("zones")
+    twin, zone = Twin(mission), scenario.no_fly[0]
+    away = np.array(zone.centre) - twin.receive(request(1, 0)).to_dict()["uav"]["position_m"][:2]
+    behind = zone.centre + 0.9 * zone.radius * away / np.linalg.norm(away)
+    twin.receive({"type": "uav", "time_s": mission.command_s[0], "position_m": [*behind, 100]})
+    uav = twin.receive(request(2, mission.command_s[0])).to_dict()["uav"]
+    assert zone.radius <= math.dist(uav["position_m"][:2], zone.centre) < 1.1 * zone.radius
+    assert uav["speed_m_s"][0] > 0.9 * mission.crafts[0].cruise
+
+
+def test_a_gauge_that_falls_again_and_again_is_not_taken_for_noise():
+    twin, command = after_round_one({"battery_j": 33_000})
+    for step, joules in enumerate((24_000, 18_000, 11_000), 1):
+        twin.receive({"type": "uav", "time_s": command["time_s"] + step, "battery_j": joules})
+    decision = twin.receive(request(3, command["time_s"] + 4))
+    assert decision.verdict.status == "land" and decision.belief.battery[-1] < 11_000 + 0.03 * FULL
+
+
+@pytest.mark.parametrize(("scale", "words"), [(None, "degrees"), (1e-3, "kilometres")])
+def test_a_uavs_first_position_is_checked_for_its_unit_too(scale, words):
+    mission = mission_of(*ORCHARD)
+    place = (scale * mission.plan.uav_m[0]).tolist() if scale else [52.2401, 6.8512, 0]
+    twin = Twin(mission)
+    for time in (0, 1):
+        with pytest.raises(uavfl.BadInput, match=words):
+            twin.receive({"type": "uav", "time_s": time, "position_m": place})
+    assert twin.receive({"type": "uav", "time_s": 2, "position_m": [0, 0, 0]}) is None
 
 
 @pytest.mark.parametrize("backend", [None, "broken"])

@@ -6,9 +6,11 @@ from ..util.arrays import Floats
 from .mission import Mission
 from .physics import play
 from .state import Command, State
-from .tracks import Prior, Track
+from .tracks import SURPRISE, Prior, Track
 
 SIGMAS = 3.0
+_NOISE = 0.005
+"""Of a gauge, as a fraction of the battery, until it has been learnt."""
 _KEPT = 8
 _WEAK = 0.1
 """A UAV that has used this fraction more than planned is suspected of a weak battery."""
@@ -34,11 +36,11 @@ class Batteries:
 
     def _new_tracks(self) -> list[Track]:
         span = self._mission.duration
-        device = Prior(1.0, 0.02 / span, 0.005, ((1e-4 / span**3, 0.0), (1 / span**3, -4.0)))
+        device = Prior(1.0, 0.02 / span, _NOISE, ((1e-4 / span**3, 0.0), (1 / span**3, -4.0)))
         # A UAV's weakness grows with its load, and it must be foreseen in time to come home.
         battery = self._mission.scenario.uav.battery
         load = self._mission.crafts[0].flying_watts / battery if battery else 1 / span
-        uav = Prior(1.0, 0.05 * load, 0.005, ((1e-4 * load**2 / span, 0.0), (1e-2 * load**2 / span, -4.0)))
+        uav = Prior(1.0, 0.05 * load, _NOISE, ((1e-4 * load**2 / span, 0.0), (1e-2 * load**2 / span, -4.0)))
         return [Track(0, device if source < self._count else uav) for source in range(len(self._full))]
 
     def book(self, now: float, command: Command, belief: State) -> None:
@@ -110,8 +112,9 @@ class Batteries:
             is_uav = source >= self._count
             if track.time is None:
                 spread[source] = of_slope[source] * self._clock(source, now) * is_uav
-            elif is_uav and track.doubted is not None:  # It may be a glitch, but the craft is at stake.
-                correction[source] = min(correction[source], track.doubted)
+            elif is_uav:  # A fall may be a glitch, and the filter takes several for noise, but the craft is at stake.
+                doubted = np.inf if track.doubted is None else track.doubted
+                correction[source] = min(correction[source], doubted, track.last + SURPRISE * _NOISE)
         left = np.maximum(self._full - self._booked - self._by_next_command(now) + correction * scale, 0)
         leak = np.where(slope < -SIGMAS * of_slope, -slope, 0)
         leak = np.maximum(leak, np.minimum(self._suspected, SIGMAS * of_slope - slope))

@@ -1,5 +1,6 @@
 """The twin: telemetry in, commands out."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -25,7 +26,7 @@ from .links import Links
 from .maintenance import Alert, Maintenance, alerts_of
 from .mission import Mission
 from .pacing import updated
-from .pilot import Pilot, rehearse
+from .pilot import OFF_COURSE, Pilot, rehearse
 from .planner import Outlook, Planner, Verdict
 from .remainder import Progress
 from .slips import Slips
@@ -34,7 +35,7 @@ from .storage import Storage, save
 from .telemetry import Reader, Report, Request, Update
 
 FRESH = 5.0
-"""In seconds. An older fix from a leg is passed over."""
+"""In seconds. An older fix from a leg is passed over, unless the UAV cannot have come from there since."""
 _STORED = (
     *(Alert, Batteries, Command, Course, Decision, Estimator, Links, Maintenance, Order, Outlook, Pilot, Plan, Planner),
     *(Progress, Reader, Report, Request, Slips, State, tracks.Filter, tracks.Track, Verdict),
@@ -110,14 +111,14 @@ class Twin:
         places = self._located(request, self._catch_up(request))
         if is_cold:
             estimator.batteries.trust_gauges()
-            pilot.leave_grounded(places)
+        grounded = pilot.leave_grounded(places) if is_cold else []
         progress = pilot.planner.progress
         belief, margins = estimator.forecast(now, request.round, progress.waypoints[progress.slot])
         belief, estimator.slot = replace(belief, uav_at=places), progress.slot
         command, verdicts = pilot.decide(belief, margins, estimator.gauges.silent(now))
         estimator.batteries.book(now, command, belief)
         number, verdict = request.round + 1, verdicts[0]
-        alerts = alerts_of(verdicts, number, mission)
+        alerts = alerts_of(verdicts + grounded, number, mission)
         alerts += [Alert("telemetry", number, None, text) for text in self._unknown(request, belief.online, is_cold)]
         return Decision(mission, now, command, verdict, (*alerts, *self._upkeep(request, belief)), belief, now)
 
@@ -162,8 +163,9 @@ class Twin:
                 places[uav] = fix.position
                 continue
             course, since = command.course(uav), since_command - age
-            # A UAV that hovers reaches its waypoint whatever befell it on the way there.
-            if since > 0 and (age <= FRESH or since >= course.duration or command.round_s):
+            # A UAV that hovers reaches its waypoint whatever befell it on the way there, if it has had the time.
+            is_short = math.dist(fix.position, course.end) > age * self.mission.scenario.uav.top_speed + OFF_COURSE
+            if since > 0 and (age <= FRESH or since >= course.duration or command.round_s or is_short):
                 places[uav] = course.at(since_command) - course.at(since) + fix.position
                 places[uav, 2] = max(places[uav, 2], min(fix.position[2], 0))
         return places

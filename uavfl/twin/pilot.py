@@ -60,13 +60,16 @@ class Pilot:
             }
             progress.advance(elapsed, last.active)
 
-    def leave_grounded(self, places: Floats) -> None:
+    def leave_grounded(self, places: Floats) -> list[Verdict]:
         """A UAV that is found on the ground in mid-mission has landed for a reason, and is not sent up again."""
-        progress = self.planner.progress
+        progress, names = self.planner.progress, self.mission.sources[self.mission.scenario.devices.count :]
+        verdicts = []
         for uav, (craft, place) in enumerate(zip(progress.crafts, places, strict=True)):
             if craft.timed and place[2] < min(homing.ON_GROUND, progress.here[uav, 2] / 2):
                 progress.here[uav], progress.serving[uav], self._is_diverted = place, False, True
                 self._leaving[uav] = Order.leaving("land", craft.way_down(place))
+                verdicts.append(Verdict("land", f"{names[uav]} is on the ground, and is not sent up again", uav))
+        return verdicts
 
     def follow(self, state: State) -> Command:
         """The standing plan, without a new one."""
@@ -128,6 +131,7 @@ class Pilot:
         if verdict.status == "return" or (reached == progress.waypoints[progress.slot])[progress.serving].all():
             return verdict, command
         # The guard has moved a waypoint, and the settings must suit the new one.
+        progress.leg_s[progress.slot] = 0  # That was the time for a longer leg.
         progress.divert(progress.here, reached)
         self._is_diverted = True
         again = planner.replan(state, margins, (True,), assignments(progress, state, None, False))

@@ -17,20 +17,31 @@ class Slips:
 
     def __init__(self, scenario: Scenario) -> None:
         self._side, self._devices = scenario.area.side, scenario.devices.count
+        self._placed: set[int] = set()
+        """The sources of which a position has been believed."""
         self._degrees: dict[int, tuple[float, float]] = {}
         self._percent: dict[int, float] = {}
 
-    def check_position(self, source: int, given: Sequence[float], expected: Sequence[float]) -> None:
-        (x, y), there = given[:2], expected[:2]
-        miss = math.dist((x, y), there)
-        if miss < FAR:
-            return
+    def check_position(
+        self, source: int, given: Sequence[float], expected: Sequence[float], others: Sequence[Sequence[float]] = ()
+    ) -> None:
+        """`others` are where else the source may be, if the twin has started in mid-mission."""
+        if math.dist(given[:2], expected[:2]) >= FAR:
+            self._check_far(source, given[0], given[1], expected[:2], others)
+        self._placed.add(source)
+
+    def _check_far(
+        self, source: int, x: float, y: float, there: Sequence[float], others: Sequence[Sequence[float]]
+    ) -> None:
+        miss, scaled = math.dist((x, y), there), (1e3 * x, 1e3 * y)
         place = f"({there[0]:.0f}, {there[1]:.0f}) m"
         # A UAV may well be back at the origin, but no device goes there in one step.
-        if math.dist((1e3 * x, 1e3 * y), there) < (2 * self._side if source < self._devices else 0.8 * miss):
+        if math.dist(scaled, there) < (2 * self._side if source < self._devices else 0.8 * miss) or any(
+            math.dist(scaled, other) < min(self._side / 10, 0.8 * math.dist((x, y), other)) for other in others
+        ):
             raise BadInput(f"position_m: ({x:g}, {y:g}) looks like kilometres; expected metres, near {place}")
         could_be = max(abs(x), abs(y)) <= 180 and min(abs(x), abs(y)) <= 90 and (round(x, 1), round(y, 1)) != (x, y)
-        if could_be and miss > self._side / 10:
+        if could_be and (miss > self._side / 10 or source not in self._placed):
             before, self._degrees[source] = self._degrees.get(source, (x, y)), (x, y)
             if not _STEADY_DEGREES < math.dist(before, (x, y)) < FAR:
                 raise BadInput(

@@ -173,7 +173,8 @@ class Reader:
             if not is_uav:
                 self._slips.check_position(source, position, self._places[source])
             elif expected:
-                self._slips.check_position(source, position, expected(time)[source - devices.count].tolist())
+                waypoints = [] if self.request else self._mission.plan.uav_m.reshape(-1, 3)[:, :2].tolist()
+                self._slips.check_position(source, position, expected(time)[source - devices.count].tolist(), waypoints)
         stated = (scenario.uav.battery or math.inf) if is_uav else float(devices.battery[source])
         battery = data.get("battery_j")
         if battery is not None:

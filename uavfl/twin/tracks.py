@@ -55,7 +55,8 @@ class Track:
         self._filters = [Filter(level, prior, *pace) for pace in prior.paces]
         self._squares, self._count = 10 * prior.noise**2, 10.0
         self._least_noise = (prior.noise / 10) ** 2
-        self._last = level
+        self.last = level
+        """The latest report that was believed."""
         self.doubted: float | None = None
         """The latest report, if it was dropped as a glitch."""
         self.time: float | None = None
@@ -67,14 +68,14 @@ class Track:
         surprising = miss > SURPRISE**2 * (quickest.variance(gap) + noise)
         if self.time is not None:
             # Drift is slow, so the step between two reports is nearly all noise.
-            self._squares = MEMORY * self._squares + min((value - self._last) ** 2 / 2, SURPRISE**2 * noise)
+            self._squares = MEMORY * self._squares + min((value - self.last) ** 2 / 2, SURPRISE**2 * noise)
             self._count = MEMORY * self._count + 1
         if surprising and self.doubted is None:
             self.doubted = value
             return
         for one in self._filters:
             one.update(gap, value, noise, miss * surprising)
-        self.time, self._last, self.doubted = time, value, None
+        self.time, self.last, self.doubted = time, value, None
 
     def at(self, time: float) -> Forecast:
         gap = 0.0 if self.time is None else time - self.time
