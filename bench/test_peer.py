@@ -66,7 +66,7 @@ def test_a_study(against_peer, name, least):
     scenarios = layouts(name, 300, seed=2027)
     theirs = warm_solves(bundled(name), scenarios)
     against_peer(
-        f"300 layouts of `{name}`", "warm solves", least, lambda: answers(uavfl.solve_many(scenarios)), theirs, rounds=2
+        f"300 layouts of `{name}`", "warm solves", least, lambda: answers(uavfl.solve_many(scenarios)), theirs, rounds=5
     )
 
 
