@@ -33,8 +33,12 @@ def test_a_recorded_mission_replays_to_the_same_commands_despite_bad_lines(tmp_p
     live = run("twin", "tdma", "--telemetry", log)
     assert live.exit_code == 0
     commands = list(map(json.loads, live.stdout.splitlines()))
-    assert [command["type"] for command in commands] == ["command", "update", "update", "update"] * 2
-    assert [command["uav"]["position_m"] for command in commands[::4]] == flights["twin"]["uav_m"]
+    assert [command["type"] for command in commands] == ["command"] * 2
+    assert [command["uav"]["position_m"] for command in commands] == flights["twin"]["uav_m"]
+    log.write_text("\n".join(lines).replace(', "recorded": true', ""))
+    answers = list(map(json.loads, run("twin", "tdma", "--telemetry", log).stdout.splitlines()))
+    assert [answer["type"] for answer in answers] == ["command", "update", "update", "update"] * 2
+    assert [answer["devices"] for answer in answers[::4]] == [command["devices"] for command in commands]
     for number, words in ((2, "repeated"), (4, "expected a JSON object"), (5, "expected a line of at most")):
         assert f"line {number} skipped: {words}" in live.stderr
     assert f"{flights['twin']['energy_j']:#.5g} J" in run("twin", "tdma", "--seed", 3).stdout

@@ -100,7 +100,7 @@ class TwinController(Controller):
         return None
 
     def ask(self, line: Line) -> Decision:
-        self._record(line)
+        self._record(line | {"recorded": True} if line["type"] == "update" else line)
         decision = self._twin.receive(line)
         assert decision is not None
         if any(moment < self._rounds and keeps for moment, keeps in self._restarts):

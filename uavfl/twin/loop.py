@@ -100,7 +100,7 @@ class Twin:
         except BadInput as fault:  # A full disk must not cost the UAV its command.
             alert = Alert("state", decision.command.round + 1, None, f"the state was not saved: {fault}")
             self.last = replace(self.last, alerts=(*decision.alerts, alert))
-        return self.last
+        return None if isinstance(message, Update) and message.recorded else self.last
 
     def _expected(self, time: float) -> Floats:
         return self._pilot.expected(time - self.last.began_s if self.last else 0)

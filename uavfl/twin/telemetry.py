@@ -22,7 +22,7 @@ _KEYS = {
     "device": ("name", "cpu_hz", "cpu_set_hz", "power_w", "power_set_w", "battery_j", "trained"),
     "uav": ("uav", "power_w", "power_set_w", "battery_j", "gain"),
     "round": ("round",),
-    "update": (),
+    "update": ("recorded",),
 }
 _FORMS = {"position_m": "[x, y, z] in metres", "position_deg": "[latitude, longitude, height in metres]"}
 _OF_PLACE = {*_FORMS, "position_km", "lat", "latitude", "lon", "lng", "longitude"}
@@ -57,6 +57,8 @@ class Update(NamedTuple):
     """The round under way asks for its command again."""
 
     time: float
+    recorded: bool = False
+    """Whether it was answered when a log was recorded. The twin then only follows it."""
 
 
 def lines_of(stream: IO[bytes], longest: int) -> Iterator[bytes]:
@@ -100,7 +102,7 @@ class Reader:
         if kind in ("device", "uav"):
             message = self._report(data, time, kind == "uav", expected)
         else:
-            message = self._round(data, time) if kind == "round" else self._update(time)
+            message = self._round(data, time) if kind == "round" else self._update(time, data.get("recorded") is True)
         if self._clock is not None and time > self._clock + self._reach and abs(time - self._leap) > self._reach:
             self._leap = time  # A second line from that time shows that the gap is real.
             raise BadInput(f"time_s: {time:.9g} lies {time - self._clock:.3g} s after every line so far")
@@ -126,7 +128,7 @@ class Reader:
                 raise BadInput(f"{key}: the site is in {site}, so give {self._place}, as {_FORMS[self._place]}")
             if key in _OF_CHARGE and "battery_j" in absent:
                 raise BadInput(f"{key}: give battery_j, the energy that is left in joules, and not a percentage")
-            if len(key) < 30 and (match := closest(key, absent - {"trained"}, 0.75)):
+            if len(key) < 30 and (match := closest(key, absent - {"trained", "recorded"}, 0.75)):
                 raise BadInput(f"unknown key {shown(key)}; did you mean {match}?")
 
     def _parsed(self, line: bytes | str) -> Mapping[str, Any]:
@@ -154,12 +156,12 @@ class Reader:
             raise BadInput(f"out of order: too soon after round {last.round + 1} for round {request.round + 1}")
         return request
 
-    def _update(self, time: float) -> Update:
+    def _update(self, time: float, recorded: bool) -> Update:
         if self.request is None:
             raise BadInput("update: no round has been announced")
         if time <= (last := max(self._updated, self.request.time)):
             raise BadInput(f"{'repeated' if time == last else 'out of order'}: a command was given at {last:.12g} s")
-        return Update(time)
+        return Update(time, recorded)
 
     def _report(self, data: Mapping[str, Any], time: float, is_uav: bool, expected: Expected | None) -> Report:
         scenario = self._mission.scenario
