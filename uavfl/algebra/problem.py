@@ -126,10 +126,6 @@ class Problem:
     def uav_count(self) -> int:
         return max([1, *(variable.uav for variable in self.variables)])
 
-    def of_each_uav(self, name: str) -> list[Expression]:
-        """A named part, for each UAV. It repeats if they share it."""
-        return [self.named.get(of_uav(name, number)) or self.named[name] for number in range(1, self.uav_count + 1)]
-
     @cached_property
     def fields(self) -> dict[str, list[Variable]]:
         """The reported variables, by their names in a result."""

@@ -188,11 +188,10 @@ def _along(axes: Axes, key: str) -> str:
 def _flight(plan: Plan, scenario: Scenario) -> Iterator[_Check]:
     """The distance from each zone's centre along whole legs, and a whole round for each waypoint."""
     uav = scenario.uav
-    if zones := scenario.no_fly:
-        clearances = np.array([uav.clearance(zone) for zone in zones])
+    if scenario.no_fly:
         each = zip(scenario.each_uav, plan.uav_m.reshape(uav.slots, -1, 3).swapaxes(0, 1), strict=True)
         distances = np.array([distances_from_zones(*pair) for pair in each])
-        yield _Check("no_fly", "floor", distances, clearances, ("UAV", "leg", "zone"))
+        yield _Check("no_fly", "floor", distances, scenario.clearances, ("UAV", "leg", "zone"))
     if uav.least_gap:
         yield _Check("uav.separation", "floor", gaps_between_uavs(uav, plan.uav_m), uav.least_gap, ("leg", "pair"))
     if structure_of(scenario).rounds_dealt:

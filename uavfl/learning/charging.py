@@ -9,7 +9,7 @@ from ..algebra.expression import Expression
 from ..algebra.problem import of_uav
 from ..api.solving import raise_if_unsolved, solve_any_status
 from ..extend import Model, part
-from ..model.counts import Counts, counts_at, slot_of_each_round, with_counts
+from ..model.counts import Counts, counts_with_rounds, slot_of_each_round, with_counts
 from ..model.plan import Plan
 from ..model.plans import unpinned
 from ..model.starts import start_at
@@ -98,7 +98,7 @@ def _with_rounds_dealt(scenario: Scenario, first: Result) -> Result:
         return first
     if learning.local_factor is not None:
         if counts.rounds < slots:
-            counts = Counts(slots, counts_at(learning, learning.eta or 1 - learning.round_factor / slots).iterations)
+            counts = counts_with_rounds(learning, slots)
         scenario = with_counts(scenario, counts)
     elif counts.rounds < slots:
         raise BadInput(f"learning.rounds: a schedule needs a round in each of the {slots} slots, got {counts.rounds}")

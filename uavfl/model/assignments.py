@@ -38,9 +38,14 @@ class Choices(NamedTuple):
         return with_assignment(with_counts(scenario, self.counts) if self.counts else scenario, self.served_by)
 
 
+def links(served_by: Indices, uavs: int) -> Flags:
+    """Whether each UAV serves each device. A second axis, for the UAVs, comes before that of the devices."""
+    return np.stack([served_by == number for number in range(1, uavs + 1)], axis=1)
+
+
 def loads(served_by: Indices, uavs: int) -> Indices:
     """How many devices each UAV serves. The second axis holds the UAVs, in place of the devices."""
-    return np.stack([np.count_nonzero(served_by == number, axis=1) for number in range(1, uavs + 1)], axis=1)
+    return np.asarray(np.count_nonzero(links(served_by, uavs), axis=2))
 
 
 def _load(served_by: Indices, number: int, scenario: Scenario) -> Floats:

@@ -53,6 +53,11 @@ def counts_at(learning: Learning, eta: float) -> Counts:
     return Counts(learning.whole_rounds(eta), _up(-_local_factor(learning) * math.log2(eta)))
 
 
+def counts_with_rounds(learning: Learning, rounds: int) -> Counts:
+    """These rounds, with the fewest iterations that they allow, or with those of a fixed η."""
+    return Counts(rounds, counts_at(learning, learning.eta or 1 - learning.round_factor / rounds).iterations)
+
+
 def eta_range(learning: Learning, counts: Counts) -> tuple[float, float]:
     """The η that the iterations reach, and the largest that the rounds allow."""
     return max(2 ** (-counts.iterations / _local_factor(learning)), 1e-80), 1 - learning.round_factor / counts.rounds

@@ -67,9 +67,8 @@ class ScenarioBatch:
         """In the shape (slots, devices, scenarios). Until an assignment is chosen, it is any that fits."""
         first = self.scenarios[0]
         if not first.has_assignment:
-            return np.ones(
-                (first.uav.slots, first.devices.count, 1), np.intp
-            )  # It only sets starts, so it may broadcast.
+            # It only sets starts, so it may broadcast.
+            return np.ones((first.uav.slots, first.devices.count, 1), np.intp)
         return np.stack([any_assignment(one) if one.served_by is None else one.served_by for one in self.scenarios], -1)
 
     def batch(self, problem: Problem) -> Batch:

@@ -48,6 +48,8 @@ def sampling_factor(inputs: Inputs, schedule: Schedule | None, devices: int) -> 
 
 def own_uavs(inputs: Inputs, numbers: Floats) -> Floats | None:
     """The column `uav`. None if it binds no device."""
+    if not numbers.any():
+        return None
     count = inputs.get("uav.count")
     if (wrong := (numbers > count) | (numbers % 1 != 0)).any():
         index = int(wrong.argmax())
@@ -56,7 +58,7 @@ def own_uavs(inputs: Inputs, numbers: Floats) -> Floats | None:
             "whole number from 1 up to that, or an empty cell or 0 for any UAV"
         )
     numbers.flags.writeable = False
-    return numbers if numbers.any() else None
+    return numbers
 
 
 def refuse_meaningless_fleet(inputs: Inputs, scenario: Scenario) -> None:

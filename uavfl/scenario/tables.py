@@ -304,6 +304,11 @@ class Scenario:
         return self.uav.count > 1 or self.schedule is not None
 
     @property
+    def clearances(self) -> Floats:
+        """The least distance of a path from the centre of each zone."""
+        return np.array([self.uav.clearance(zone) for zone in self.no_fly])
+
+    @property
     def each_uav(self) -> list["Scenario"]:
         """The scenario of each UAV by itself, for whatever concerns only its flight."""
         return [self] if self.uav.count == 1 else [replace(self, uav=one, served_by=None) for one in self.uav.each]

@@ -39,7 +39,7 @@ def around_zones(scenario: Scenario) -> list[Floats]:
 def turning_points(scenario: Scenario, *more: Floats) -> Floats:
     """The given points and the corners around the zones, as far as they lie in the area and outside every zone."""
     centres = np.array([zone.centre for zone in scenario.no_fly])
-    radii = np.array([scenario.uav.clearance(zone) for zone in scenario.no_fly])
+    radii = scenario.clearances
     turns = np.multiply.outer(np.outer(radii, _RINGS), np.exp(2j * np.pi * np.arange(_CORNERS) / _CORNERS))
     places = np.vstack([*more, (centres[:, None, None] + np.stack([turns.real, turns.imag], axis=-1)).reshape(-1, 2)])
     places = places.clip(*scenario.area.corners) if scenario.area.size else places

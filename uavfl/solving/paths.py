@@ -172,8 +172,7 @@ def probes(scenario: Scenario, found: Floats) -> list[Floats]:
     only_links = not lacking(structure._replace(no_fly=0, sight=False, propulsion=structure.zigzags), "one_start")
     if not (structure.timed_legs and only_links) or structure.path_pinned or not uav.altitude:
         return []
-    clearances = np.array([uav.clearance(zone) for zone in scenario.no_fly])
-    if scenario.no_fly and (distances_from_zones(scenario, found) < TOUCHING * clearances).any():
+    if scenario.no_fly and (distances_from_zones(scenario, found) < TOUCHING * scenario.clearances).any():
         return []
     targets = device_groups(scenario, PROBES)[0]
     if structure.sight and not structure.altitude_pinned:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ..model.assignments import loads
+from ..model.assignments import links, loads
 from ..scenario.tables import Scenario, Schedule
 from ..solving.association.prices import Prices
 from ..solving.association.programme import cheapest
@@ -38,7 +38,7 @@ def assignments(progress: Progress, state: State, first: Indices | None, moved: 
         return [standing * 0 + on]
     per_round, owed = min(whole.devices_per_round, int(on.sum())), _owed(progress, on)
     subset = Subset(whole, np.arange(progress.slot, whole.uav.slots), on, serving)
-    numbers = np.arange(1, len(subset.uavs) + 1)
+    uavs = len(subset.uavs)
 
     @cache
     def priced() -> tuple[Scenario, Floats]:
@@ -55,14 +55,14 @@ def assignments(progress: Progress, state: State, first: Indices | None, moved: 
         if (np.count_nonzero(kept, axis=1) == per_round).all() and (np.count_nonzero(kept, axis=0) >= owed).all():
             return kept
         left, cost = priced()
-        return cheapest(left, np.where(kept[:, None] == numbers[:, None], np.minimum(cost, cost.min()), cost * _CHANGE))
+        return cheapest(left, np.where(links(kept, uavs), np.minimum(cost, cost.min()), cost * _CHANGE))
 
     found = [mended(standing), *([] if first is None else [mended(first[progress.slot :])])]
     is_orphaned = not np.append(True, serving)[standing].all()
     if moved or is_orphaned:
         found.append(cheapest(*priced()))
-        if whole.radio.access != "fdma" and len(numbers) > 1:  # There a UAV's devices slow each other down.
-            most = math.ceil(per_round / len(numbers)) if is_orphaned else loads(found[0], len(numbers))
+        if whole.radio.access != "fdma" and uavs > 1:  # There a UAV's devices slow each other down.
+            most = math.ceil(per_round / uavs) if is_orphaned else loads(found[0], uavs)
             found.append(cheapest(*priced(), most))
     options = np.zeros((len(found), *standing.shape), np.intp)
     options[:, :, on] = np.append(0, subset.uavs + 1)[found]

@@ -11,7 +11,7 @@ from ..algebra.axes import Axes
 from ..algebra.expression import Parameter, Unknown
 from ..api.solving import raise_if_unsolved, solve_any_status
 from ..model.assignments import with_assignment
-from ..model.counts import Counts, counts_at, slot_of_each_round, with_counts
+from ..model.counts import Counts, counts_with_rounds, slot_of_each_round, with_counts
 from ..model.formulation import formulate
 from ..model.plan import Plan
 from ..model.structure import structure_of
@@ -190,7 +190,7 @@ def _flyable(scenario: Scenario, counts: Counts) -> Counts:
                 f"uav.slots: the twin flies at least one round in each slot, but there are {slots:,} slots "
                 f"and learning.rounds is {counts.rounds:,}; use fewer slots or more rounds"
             )
-        counts = Counts(slots, counts_at(learning, learning.eta or 1 - learning.round_factor / slots).iterations)
+        counts = counts_with_rounds(learning, slots)
     if counts.rounds > MAX_ROUNDS:
         raise BadInput(f"the twin flies up to {MAX_ROUNDS:,} rounds, and {scenario.name} has {counts.rounds:,}")
     return counts

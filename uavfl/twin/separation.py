@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ..model.parts.zones import nearest_on_legs
+from ..model.parts.zones import least_distances
 from ..scenario.tables import Scenario, Zone
 from .courses import ALLOWED, Course, Craft
 from .state import Command, Order
@@ -132,5 +132,5 @@ class Traffic:
             return True
         times = np.unique(np.concatenate([course.times for course in courses]).clip(since, until))
         gaps = (courses[0].at(times) - courses[1].at(times)).T
-        least = np.linalg.norm(nearest_on_legs(gaps[:, :-1], np.diff(gaps)), axis=0).min()
+        least = least_distances(gaps).min()
         return bool(least * ALLOWED >= min(self._gap, np.linalg.norm(gaps[:, 0])))

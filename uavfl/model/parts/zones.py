@@ -19,8 +19,8 @@ from .base import LEG, Base, Reader
 from .declarations import variable
 
 _LIFT_M = 1e-4
-_Line = Callable[[Reader], tuple[Floats, Floats]]
-"""Gives where each leg begins and ends, as seen from the centre. The first axis holds the coordinates."""
+_Line = Callable[[Reader], list[Floats]]
+"""Gives the coordinates at which each leg begins, and then those at which it ends, as seen from the centre."""
 
 
 def nearest_on_legs(begin: Floats, move: Floats) -> Floats:
@@ -29,7 +29,7 @@ def nearest_on_legs(begin: Floats, move: Floats) -> Floats:
     return np.asarray(begin + along.clip(0, 1) * move)
 
 
-def _distances(points: Floats) -> Floats:
+def least_distances(points: Floats) -> Floats:
     """From the origin to each leg between points of the shape (coordinates, points, ...), or to a lone point."""
     begin, move = (points[:, :-1], np.diff(points, axis=1)) if points.shape[1] > 1 else (points, 0 * points)
     return np.asarray(np.linalg.norm(nearest_on_legs(begin, move), axis=0))
@@ -39,7 +39,7 @@ def distances_from_zones(scenario: Scenario, waypoints: Floats) -> Floats:
     """From each zone's centre to each leg of one UAV, or to a UAV that has none, in the shape (legs, zones)."""
     uav = scenario.uav
     route = np.array([point for point in (uav.start, *waypoints[:, :2].tolist(), uav.end) if point]).T[:, :, None]
-    return _distances(route - np.array([zone.centre for zone in scenario.no_fly]).T[:, None])
+    return least_distances(route - np.array([zone.centre for zone in scenario.no_fly]).T[:, None])
 
 
 def terminal_gap(uav: Uav, key: str, one: int, other: int) -> Floats | None:
@@ -57,23 +57,19 @@ def gaps_between_uavs(uav: Uav, waypoints: Floats) -> Floats:
         first, last = (terminal_gap(uav, key, one, other) for key in ("start", "end"))
         before, after = [gaps[0] if first is None else first], [gaps[-1] if last is None else last]
         pairs.append([*before * bool(uav.start), *gaps, *after * bool(uav.end)])
-    return _distances(np.array(pairs).T)
+    return least_distances(np.array(pairs).T)
 
 
-def _zone_line(zone: str, at: Reader) -> tuple[Floats, Floats]:
-    ends = (at(f"leg_{end}_{axis}") - at(f"{zone}.{axis}") for end in ("start", "end") for axis in "xy")
-    begin, end = np.split(np.array(np.broadcast_arrays(*ends)), 2)
-    return begin, end
+def _zone_line(zone: str, at: Reader) -> list[Floats]:
+    return [at(f"leg_{end}_{axis}") - at(f"{zone}.{axis}") for end in ("start", "end") for axis in "xy"]
 
 
-def _pair_line(pair: str, axes: str, at: Reader) -> tuple[Floats, Floats]:
-    ends = (at(f"{pair}_{end}_{axis}") for end in ("start", "end") for axis in axes)
-    begin, end = np.split(np.array(np.broadcast_arrays(*ends)), 2)
-    return begin, end
+def _pair_line(pair: str, axes: str, at: Reader) -> list[Floats]:
+    return [at(f"{pair}_{end}_{axis}") for end in ("start", "end") for axis in axes]
 
 
 def _nearest_point(line: _Line, at: Reader) -> Floats:
-    begin, end = line(at)
+    begin, end = np.split(np.array(np.broadcast_arrays(*line(at))), 2)
     nearest = nearest_on_legs(begin, move := end - begin)
     # A leg through the very centre must still take a side.
     nearest[:2] += 1e-10 * np.array([-move[1] + 1, move[0]])
@@ -109,12 +105,14 @@ class Zones(Base):
         structure, key, radius = self.structure, "uav.separation", "uav.least_gap"
         # UAVs at one altitude may still take off from different heights.
         axes = "xy" if structure.altitude_pinned and not (structure.timed_legs or structure.path_pinned) else "xyz"
+        # Two UAVs that must fly straight may meet, and the ratio must stay finite there.
+        lift = [_LIFT_M] * bool(structure.path_pinned or structure.straight)
         for one, other in combinations(self.uavs, 2) if structure.separation else ():
             pair = f"gap_{one.number}_{other.number}"
             gaps = {axis: getattr(one, f"uav_{axis}") - getattr(other, f"uav_{axis}") for axis in axes}
             if structure.has_legs:
                 ends = [[self._gap_at(pair, end, axis, one, other) for axis in axes] for end in ("start", "end")]
-                yield from self._clears(key, pair, ends, partial(_pair_line, pair, axes), radius)
+                yield from self._clears(key, pair, ends, partial(_pair_line, pair, axes), radius, *lift)
             else:
                 yield Limit(key, self.given(radius) / _squared(list(gaps.values())) ** 0.5)
 
@@ -129,9 +127,9 @@ class Zones(Base):
         return gap
 
     def _clears(
-        self, key: str, name: str, ends: Sequence[Sequence[Expression]], line: _Line, radius: str
+        self, key: str, name: str, ends: Sequence[Sequence[Expression]], line: _Line, radius: str, *lift: float
     ) -> Iterator[Limit]:
-        """`ends` are the two ends of each leg, as seen from the centre of the ball."""
+        """`ends` are the two ends of each leg, as seen from the centre of the ball. A `lift` keeps them off it."""
         nearest = []
         for axis in range(len(ends[0])):
             exact, start = partial(_nearest, line, axis), partial(_outside, line, radius, axis)
@@ -141,8 +139,6 @@ class Zones(Base):
             declaration.each_uav = bool(self.number)
             nearest.append(self._declare(f"{name}.nearest_{'xyz'[axis]}".replace(".", "_"), declaration))
         squared = _squared(nearest)
-        # Two UAVs that must fly straight may meet, and the ratio must stay finite there.
-        lift = [_LIFT_M] * (key == "uav.separation" and bool(self.structure.path_pinned or self.structure.straight))
         for end in ends:
             yield Limit(key, (squared_distance(end, nearest) + squared) / _squared([*end, *lift]))
         yield Limit(key, self.given(radius) / squared**0.5)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...model.assignments import links
 from ...util.arrays import Floats, Indices
 from .prices import offsets
 from .programme import allowed_links
@@ -25,7 +26,7 @@ def exchanges(trial: Trial, routes: Routes) -> Iterator[Move]:
     # Each link pulls on its waypoint as a spring does. A waypoint that loses or gains a link yields to the change.
     stiffness = (cost - prices.fixed) * prices.exponent / (away**2).sum(axis=-1)
     pull = stiffness * (away[..., 0] + 1j * away[..., 1]) * routes.movable
-    held = (stiffness * (served_by[:, None] == np.arange(1, len(allowed) + 1)[:, None])).sum(axis=2)
+    held = (stiffness * links(served_by, len(allowed))).sum(axis=2)
     cost = np.where(allowed, cost, np.inf)
 
     def change(s: Indices, u: Indices, leaves: Indices | None, joins: Indices | None) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...model.assignments import loads
+from ...model.assignments import links, loads
 from ...scenario.tables import Scenario
 from ...util.arrays import Flags, Floats, Indices
 from ..paths import routes_over
@@ -72,11 +72,9 @@ class Moves:
         """For the same assignment: with each waypoint over its devices, or near one of them, or past a zone."""
         served_by, moves = trial.served_by, [self.fresh(trial.served_by)]
         for _ in range(MORE_ROUTES * self.routes.movable):
-            draw = self.rng.random(served_by.shape) * (
-                served_by[None] == np.arange(1, self.scenario.uav.count + 1)[:, None, None]
-            )
-            stops = self.scenario.devices.position[draw.argmax(axis=2).T, :2]
-            routes, moved = trial.routes.copy(), draw.any(axis=2).T & (self.rng.random(stops.shape[:2]) < 0.7)
+            draw = self.rng.random(served_by.shape)[:, None] * links(served_by, self.scenario.uav.count)
+            stops = self.scenario.devices.position[draw.argmax(axis=2), :2]
+            routes, moved = trial.routes.copy(), draw.any(axis=2) & (self.rng.random(stops.shape[:2]) < 0.7)
             routes[moved, :2] = stops[moved]
             moves.append(Move(served_by, self.routes.reachable(routes)))
         return [*moves, *self.other_sides(trial)]

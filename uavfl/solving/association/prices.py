@@ -17,6 +17,7 @@ from ...algebra.expression import Expression, Parameter, Product, Select, Square
 from ...algebra.graph import walk
 from ...algebra.smoothing import SmoothProblem
 from ...algebra.tracing import Stage
+from ...model.assignments import links
 from ...model.parts.fleet import NEGLIGIBLE
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats, Indices
@@ -80,7 +81,7 @@ class Prices(NamedTuple):
 
     @classmethod
     def at(cls, scenario: Scenario, served_by: Indices, routes: Floats, derivatives: Floats) -> "Prices":
-        own = served_by[:, None] == np.arange(1, scenario.uav.count + 1)[:, None]
+        own = links(served_by, scenario.uav.count)
         training, link, by_distance = np.maximum(derivatives, 0) * (served_by > 0)
         radiated = by_distance / (scenario.radio.path_loss_exponent / 2)
         link = np.maximum(link, radiated)
