@@ -1,6 +1,21 @@
-"""`python -m uavfl` is the `uavfl` command."""
+"""The process of the `uavfl` command, and of `python -m uavfl`. It is ours alone, so its settings suit a short run."""
 
-from .cli import main
+import gc
+import os
+
+
+def run() -> None:
+    # All of our work keeps BLAS to one thread, and the others would spin while NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and next to no garbage.
+    gc.set_threshold(100_000)
+    from .cli import main
+
+    try:
+        main(prog_name="uavfl")
+    finally:
+        gc.freeze()  # Python would search every object for cycles as it exits.
+
 
 if __name__ == "__main__":
-    main(prog_name="uavfl")
+    run()

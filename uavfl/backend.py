@@ -4,14 +4,17 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import metadata
-from typing import Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .algebra.batch import Batch
 from .util.arrays import Floats, Indices
 from .util.messages import check_between, check_known, check_whole
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
 
 DEFAULT = "newton"
 FALLBACK = "ipopt"
@@ -134,8 +137,10 @@ class Exporter:
 
 
 @cache
-def _entry_points() -> metadata.EntryPoints:
-    return metadata.entry_points(group="uavfl.backends")
+def _entry_points() -> "EntryPoints":
+    from importlib.metadata import entry_points
+
+    return entry_points(group="uavfl.backends")
 
 
 def backend_names() -> list[str]:
@@ -149,5 +154,9 @@ def general_backends() -> list[str]:
 
 @cache
 def find_backend(name: str) -> Backend:
-    backend: Backend = _entry_points()[check_known("backend", name, backend_names())].load()
+    backend: Backend = (
+        import_module(f"uavfl_backends.{DEFAULT}").BACKEND  # Reading the entry points takes longer than a solve.
+        if name == DEFAULT
+        else _entry_points()[check_known("backend", name, backend_names())].load()
+    )
     return backend

@@ -164,6 +164,7 @@ def test_a_plain_solve_imports_nothing_heavy():
     imported = set(done.stdout.splitlines()[-1].split())
     assert "numpy" in imported
     assert not imported & {"matplotlib", "scipy", "cvxpy", "pyomo", "casadi", "openpyxl", "joblib"}
+    assert not imported & {"importlib.metadata", "charset_normalizer", "concurrent.futures"}
 
 
 def test_examples_are_listed_and_written_out():

@@ -80,7 +80,7 @@ def candidate_counts(scenario: Scenario, around: float) -> Indices:
     if rounds_buy_time(scenario):
         highest = min(around + _WINDOW, 4 * max(around, rounds[0]))
         rounds = np.append(rounds, np.arange(max(int(around) - _WINDOW, fewest), highest))
-    rounds = np.unique(rounds)
+    rounds = np.array(sorted(set(rounds.tolist())))  # np.unique would import numpy.ma, which is slow.
     return np.column_stack([rounds, iterations_for(rounds)]).astype(np.intp)
 
 

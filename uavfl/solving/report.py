@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
-from importlib import metadata
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -186,6 +185,8 @@ def _with_waypoints(history: Convergence, search: MultiStart, member: int) -> Co
 def _versions(backend: str) -> dict[str, str]:
     versions = {"uavfl": VERSION, "python": platform.python_version(), "numpy": np.__version__}
     for package in find_backend(backend).packages:
+        from importlib import metadata  # It is slow to import, and the default backend names no package.
+
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

@@ -54,7 +54,7 @@ def moves(scenario: Scenario, path: Floats) -> list[Floats]:
     if len(path) > MOST_MOVED_SLOTS:
         return []
     width, step = basin_width(scenario), _step(scenario)
-    places = path[np.unique((_distances(path, path) <= width).argmax(axis=1))]
+    places = path[sorted(set((_distances(path, path) <= width).argmax(axis=1).tolist()))]
     place_of = _distances(path, places).argmin(axis=1)
     groups = device_groups(scenario, MOST_GROUPS)[0]
     stops = np.concatenate([places, groups[_distances(groups, path).min(axis=1) > width]])

@@ -20,11 +20,13 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    if (content := read_bytes(path)).isascii():
+        return content.decode()
     from charset_normalizer import from_bytes
 
     # With no sample to judge by, it takes the first of these that fits. Its guesses would garble some valid UTF-8.
     unjudged = {"steps": 1, "chunk_size": 1, "threshold": math.inf, "preemptive_behaviour": False}
-    text = from_bytes(read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"], **unjudged).best()  # type: ignore[arg-type]
+    text = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], **unjudged).best()  # type: ignore[arg-type]
     if text is None:
         raise BadInput("expected text in UTF-8, UTF-16 or Windows-1252; save the file as UTF-8")
     return str(text)

@@ -4,7 +4,6 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache
 from threading import Lock
@@ -74,6 +73,8 @@ def _set(limits: Limits) -> None:
 
 
 def _binds_other_threads(library: Any) -> bool:
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(1) as other:
         return bool(other.submit(library.get_num_threads).result() == 1)
 
