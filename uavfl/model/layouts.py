@@ -1,7 +1,6 @@
 """Many scenarios that differ only in where the devices stand, held as one array."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from ..scenario.tables import Scenario
@@ -25,8 +24,5 @@ class Layouts(Sequence[Scenario]):
         if isinstance(member, slice):
             return Layouts(self.bases, self.which[member], self.positions[..., member])
         if member not in self._built:
-            base = self.bases[self.which[member]]
-            self._built[member] = replace(
-                base, devices=replace(base.devices, position=self.positions[..., member].copy())
-            )
+            self._built[member] = self.bases[self.which[member]].moved(self.positions[..., member].copy())
         return self._built[member]

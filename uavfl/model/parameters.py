@@ -1,8 +1,7 @@
 """The numbers of scenarios, stacked into the parameters of their Problem."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from operator import attrgetter
 from typing import Any
 
@@ -26,7 +25,8 @@ from .structure import sizes_of
 
 OUT_OF_REACH = 1e20
 """Where only some devices have a limit, the others get one this many times beyond any that could bind."""
-_POINTS = ("uav.path", "uav.start", "uav.end", "devices.position", "area.origin")
+_POSITIONS = "devices.position"
+_POINTS = ("uav.path", "uav.start", "uav.end", _POSITIONS, "area.origin")
 
 
 class ScenarioBatch:
@@ -34,26 +34,32 @@ class ScenarioBatch:
 
     def __init__(self, scenarios: Sequence[Scenario]) -> None:
         self.scenarios = scenarios
-        self._layouts = layouts = scenarios if isinstance(scenarios, Layouts) else None
-        self._distinct = layouts.bases if layouts else scenarios
-        self._stacked = {"devices.position": layouts.positions} if layouts else {}
+        self._stacked: dict[str, Floats] = {}
+        self._which: Indices | None = None
+        """For each scenario, its place among the distinct ones. None if no two are layouts of one scenario."""
+        if isinstance(scenarios, Layouts):
+            self._distinct, self._which = scenarios.bases, scenarios.which
+            self._stacked[_POSITIONS] = scenarios.positions
+        else:
+            places: dict[Scenario, int] = {}
+            which = [places.setdefault(one.unmoved, len(places)) for one in scenarios]
+            self._distinct, self._which = list(places), np.array(which) if len(places) < len(which) else None
 
     def __getitem__(self, path: str) -> Floats:
         if path not in self._stacked:
-            self._stacked[path] = self.each(attrgetter(path))
+            read = attrgetter(path)
+            self._stacked[path] = _side_by_side(read, self.scenarios) if path == _POSITIONS else self.each(read)
         return self._stacked[path]
 
     def each(self, value: Callable[[Scenario], Any]) -> Floats:
         """A value of each scenario, stacked as by `data[path]`. It must not depend on the devices' positions."""
-        values = np.array(list(map(value, self._distinct)), dtype=np.float64)
-        if values.ndim > 1:
-            values = np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0))
-        return values.take(self._layouts.which, axis=-1) if self._layouts else values
+        values = _side_by_side(value, self._distinct)
+        return values if self._which is None else values.take(self._which, axis=-1)
 
     @cached_property
     def corners(self) -> Floats:
         """The south-west and north-east corners of the area, or of the site, in the shape (2, 2, scenarios)."""
-        return np.stack([self["area.origin"], self["area.origin"] + self["area.side"]])
+        return np.array([self["area.origin"], self["area.origin"] + self["area.side"]])
 
     @cached_property
     def each_uav(self) -> list["ScenarioBatch"]:
@@ -98,46 +104,61 @@ class ScenarioBatch:
     def array(self, node: Parameter, sizes: Sizes) -> Floats:
         """A parameter's values, in its full shape."""
         shape = sizes.shape(node.axes)
+        if node.name.startswith(CUSTOM):
+            return self.each(lambda one: _custom(one, node, shape))
+        values = _reader(node.name)(self)
         if node.name.startswith("served."):
-            return masks([node.name], self.served_by, self.scenarios[0])[node.name]
-        if not node.name.startswith(CUSTOM):
-            values = self._parameter(node.name)
-            if values.size != shape[0] * shape[1] * len(self.scenarios):
-                raise BadInput(
-                    f"the model reads {node.name}, which holds several numbers; read one, as in {node.name}.x"
-                )
-            return values.reshape(*shape, -1)
-        return self.each(lambda one: _custom(one, node, shape))
-
-    def _parameter(self, name: str) -> Floats:
-        """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
-        if name in _DERIVED:
-            return _DERIVED[name](self)
-        name, _, number = name.partition(MARK)
-        if number:
-            return self.each_uav[int(number) - 1]._parameter(name)
-        if name.startswith(("pairs.", "legs.pairs.")):
-            return self.each(lambda one: _of_pair(one, name))
-        path, _, part = name.rpartition(".")
-        if part in ("x", "y", "z") and path in _POINTS:
-            points = self.pinned_path() if path == "uav.path" else self[path]
-            return np.ascontiguousarray(points[..., "xyz".index(part), :])
-        if path.startswith("no_fly.") and part == "intrusion":
-            zone, paths = int(path.removeprefix("no_fly.")), self.pinned_path().transpose(2, 0, 1)
-            nearest = [distances_from_zones(*pair)[:, zone].min() for pair in zip(self.scenarios, paths, strict=True)]
-            return np.asarray(np.maximum(2 - nearest / self._parameter(f"{path}.clearance"), 0.5))
-        if path.startswith("no_fly."):
-            return self.each(lambda one: _of_zone(one, int(path.removeprefix("no_fly.")), part))
-        with suppress(AttributeError, TypeError, ValueError):
-            if attrgetter(name)(self.scenarios[0]) is not None:
-                return self[name]
-        raise BadInput(f"{self.scenarios[0].name}: the model reads {name}, which is not a number of this scenario")
+            return values
+        if values.size != shape[0] * shape[1] * len(self.scenarios):
+            raise BadInput(f"the model reads {node.name}, which holds several numbers; read one, as in {node.name}.x")
+        return values.reshape(shape[0], shape[1], -1)
 
     def pinned_path(self) -> Floats:
         """The given path, or else the straight line at the lowest altitude, in the shape (slots, 3, scenarios)."""
         return self.each(
             lambda one: one.uav.straight_path(one.uav.heights[0]) if one.uav.path is None else one.uav.path
         )
+
+
+def _side_by_side(value: Callable[[Scenario], Any], scenarios: Sequence[Scenario]) -> Floats:
+    values = np.array(list(map(value, scenarios)), dtype=np.float64)
+    return np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0)) if values.ndim > 1 else values
+
+
+@lru_cache(maxsize=4096)
+def _reader(name: str) -> Callable[[ScenarioBatch], Floats]:
+    """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
+    if name in _DERIVED:
+        return _DERIVED[name]
+    if name.startswith("served."):
+        return lambda data: masks([name], data.served_by, data.scenarios[0])[name]
+    (plain, _, number), (path, _, part) = name.partition(MARK), name.rpartition(".")
+    if number:
+        return lambda data: _reader(plain)(data.each_uav[int(number) - 1])
+    if name.startswith(("pairs.", "legs.pairs.")):
+        return _each(lambda one: _of_pair(one, name))
+    if part in ("x", "y", "z") and path in _POINTS:
+        axis = "xyz".index(part)
+        return lambda data: (data.pinned_path() if path == "uav.path" else data[path])[..., axis, :].copy()
+    if path.startswith("no_fly."):
+        zone = int(path.removeprefix("no_fly."))
+        return partial(_intrusion, zone) if part == "intrusion" else _each(lambda one: _of_zone(one, zone, part))
+    return partial(_number, name, attrgetter(name))
+
+
+def _number(name: str, read: Callable[[Scenario], Any], data: ScenarioBatch) -> Floats:
+    try:
+        if read(data.scenarios[0]) is not None:
+            return data[name]
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise BadInput(f"{data.scenarios[0].name}: the model reads {name}, which is not a number of this scenario")
+
+
+def _intrusion(zone: int, data: ScenarioBatch) -> Floats:
+    paths = data.pinned_path().transpose(2, 0, 1)
+    nearest = [distances_from_zones(*pair)[:, zone].min() for pair in zip(data.scenarios, paths, strict=True)]
+    return np.asarray(np.maximum(2 - nearest / _reader(f"no_fly.{zone}.clearance")(data), 0.5))
 
 
 def _custom(scenario: Scenario, node: Parameter, shape: tuple[int, ...]) -> Floats:

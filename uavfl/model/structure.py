@@ -182,8 +182,12 @@ def sizes_of(scenario: Scenario) -> Sizes:
     return Sizes(uav.slots, scenario.devices.count, (uav.start is not None) + (uav.end is not None))
 
 
-@lru_cache(maxsize=4)  # One solve asks many times.
 def structure_of(scenario: Scenario) -> Structure:
+    return _structure_of(scenario.unmoved)
+
+
+@lru_cache(maxsize=4)  # One solve asks many times.
+def _structure_of(scenario: Scenario) -> Structure:
     uav, learning, devices = scenario.uav, scenario.learning, scenario.devices
     radio, objective, alone = scenario.radio, scenario.objective, devices.count == uav.count == 1
     straight = tuple(number for number, one in enumerate(uav.each, 1) if _has_no_slack(one))

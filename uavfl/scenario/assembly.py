@@ -1,6 +1,7 @@
 """From values that are each valid to a Scenario that is valid as a whole."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import fields
 
 from ..util.errors import BadInput
@@ -11,15 +12,31 @@ from .inputs import HEIGHTS, Inputs
 from .keys import KEYS, check_combination
 from .missions import refuse_unflyable_mission
 from .radio import assemble_radio
-from .site import assemble_site
+from .site import SITE_COLUMNS, Site, assemble_site
 from .tables import Deadline, Learning, Objective, Scenario, Search
 
+_MOVING = frozenset(("devices.x", "devices.y", "devices.seed", "devices.count"))
 
-def assemble(inputs: Inputs) -> Scenario:
+
+def reassemble(before: Scenario, inputs: Inputs, changed: Iterable[str]) -> Scenario:
+    """`assemble`, for inputs that differ from those of `before` in these keys. A new layout shares all the rest."""
+    if _MOVING.issuperset(changed) and inputs.model is before.model:
+        _check_keys(inputs)
+        site = assemble_site(inputs, per_device(inputs, SITE_COLUMNS))
+        if site.area == before.area and len(site.devices) == before.devices.count:
+            return _checked(before.moved(site.devices), inputs, site)
+    return assemble(inputs)
+
+
+def _check_keys(inputs: Inputs) -> None:
     # A column of heights stands in for the scenario's own, whichever level each counts from.
     columns = inputs.columns.keys()
     replaced = HEIGHTS if columns & HEIGHTS else frozenset()
     check_combination(frozenset((inputs.values.keys() - replaced) | columns))
+
+
+def assemble(inputs: Inputs) -> Scenario:
+    _check_keys(inputs)
     get, given = inputs.get, per_device(inputs)
     site = assemble_site(inputs, given)
     uav, count = assemble_uav(inputs, site), len(site.devices)
@@ -40,6 +57,10 @@ def assemble(inputs: Inputs) -> Scenario:
         schedule=schedule,
         search=Search(get("search.method"), get("search.budget"), get("search.seed")),
     )
+    return _checked(scenario, inputs, site)
+
+
+def _checked(scenario: Scenario, inputs: Inputs, site: Site) -> Scenario:
     refuse_meaningless_fleet(inputs, scenario)
     refuse_unflyable_heights(inputs, scenario.uav, site)
     refuse_unflyable_mission(inputs, scenario)

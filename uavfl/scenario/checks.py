@@ -2,11 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 
+from ..util.arrays import Floats
 from ..util.errors import CheckWarning
 from .fleets import fleet_checks
 from .inputs import HEIGHTS, Inputs
@@ -21,6 +22,8 @@ _QUIET_DBM_PER_HZ = -180.5
 _LARGE_CAPACITANCE = 1e-15
 # Most countries let a UAV fly up to 120 m above the ground.
 _HIGH_FLIGHT_M = 150.0
+# Positions in degrees that are read as metres lie closer together than this.
+_HUDDLED_M = 5.0
 MOST_CHECKS = 10
 """That are shown at once. A study can have another for each of its points."""
 
@@ -38,6 +41,17 @@ def input_checks(scenario: Scenario) -> Iterator[str]:
         yield from _stated_checks(scenario, inputs)
         if devices.uav is not None or scenario.objective.minimise != "energy":
             yield from fleet_checks(scenario, inputs)
+
+
+def checks_of_each(scenarios: Sequence[Scenario], positions: Floats) -> list[tuple[str, ...]]:
+    """`input_checks`, with the positions side by side. Layouts of one scenario share theirs, unless they look odd."""
+    if len(scenarios) == 1:
+        return [tuple(input_checks(scenarios[0]))]
+    spread = np.ptp(positions[:, :2], axis=0).max(axis=0)
+    usual = (spread >= _HUDDLED_M) & (spread <= FAR_M) & positions[:, :2].any(axis=1).all(axis=0)
+    keys = [(one.unmoved, None if is_usual else one) for one, is_usual in zip(scenarios, usual.tolist(), strict=True)]
+    checks = {key: tuple(input_checks(one)) for key, one in dict(zip(keys, scenarios, strict=True)).items()}
+    return [checks[key] for key in keys]
 
 
 def warn_of(checks: Iterable[str]) -> None:
@@ -79,7 +93,8 @@ def _stated_checks(scenario: Scenario, inputs: Inputs) -> Iterator[str]:
         )
     positions = scenario.devices.position
     if "devices.count" not in inputs.values:
-        if abs(positions.item(0) - positions.item(-3)) < 5 and (spread := spread_if_degrees(scenario)) < 5:
+        may_be_huddled = abs(positions.item(0) - positions.item(-3)) < _HUDDLED_M
+        if may_be_huddled and (spread := spread_if_degrees(scenario)) < _HUDDLED_M:
             yield f"devices.x and devices.y all lie within {spread:.2g} m; for degrees, use devices.latitude"
         may_be_wide = positions.item(positions.argmax()) - positions.item(positions.argmin()) > FAR_M
         if may_be_wide and (spread := np.ptp(positions[:, :2], axis=0).max()) > FAR_M:

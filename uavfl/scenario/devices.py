@@ -1,5 +1,6 @@
 """The devices, from keys, lists and the table's columns."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import lru_cache
 
@@ -28,11 +29,12 @@ def assemble_devices(inputs: Inputs, given: dict[str, Floats], positions: Floats
     return Devices(names=_names(inputs, count), uav=own, **arrays)
 
 
-def per_device(inputs: Inputs) -> dict[str, Floats]:
-    """The values of each device key that has any, by its short name."""
+def per_device(inputs: Inputs, names: Iterable[str] = COLUMNS) -> dict[str, Floats]:
+    """The values of each of these device keys that has any, by its short name."""
     columns, count = inputs.columns, _count(inputs)
     given: dict[str, Floats] = {}
-    for name, key in COLUMNS.items():
+    for name in names:
+        key = COLUMNS[name]
         value, column = inputs.get(key.name), columns.get(key.name)
         if isinstance(column, np.ndarray):
             given[name] = column if key.default is None else np.where(np.isnan(column), value, column)
@@ -53,6 +55,8 @@ def _cycles(inputs: Inputs, given: dict[str, Floats], count: int) -> Floats:
 def _floor(inputs: Inputs, given: dict[str, Floats], quantity: str, unit: str) -> Floats:
     """The floor, made exactly equal to the cap where only rounding parts them."""
     floor, cap = given[f"min_{quantity}"], given[f"max_{quantity}"]
+    if not np.count_nonzero(floor):
+        return floor
     above = floor > cap * (1 + ROUNDING)
     if above.any():
         index = int(above.argmax())

@@ -10,7 +10,7 @@ from ..util.files import is_file, read_text
 from ..util.matfiles import is_mat
 from ..util.messages import located, shown, suggestion
 from ..util.units import si_symbol
-from .assembly import assemble
+from .assembly import assemble, reassemble
 from .examples import example_names, example_path
 from .inputs import HEIGHTS, Inputs
 from .keys import CUSTOM, KEYS, POINT_KEYS, POSITION_COLUMNS, TABLES, find_key, unknown_table
@@ -55,7 +55,7 @@ def load(
     with located(inputs.label):
         written, changed = by_dotted_key(document), by_dotted_key(overrides or {})
         inputs = _updated(inputs, written, changed)
-        scenario = assemble(inputs)
+        scenario = reassemble(source, inputs, changed) if isinstance(source, Scenario) else assemble(inputs)
         if written or not _PLACING.isdisjoint(changed):
             refuse_misplaced(scenario, inputs)
         return scenario

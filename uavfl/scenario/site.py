@@ -11,6 +11,9 @@ from .inputs import Inputs
 from .keys import POINT_KEYS
 from .tables import Area, Zone
 
+SITE_COLUMNS = ("x", "y", "z", "latitude", "longitude", "elevation")
+"""The device keys that `assemble_site` reads."""
+
 
 class Site(NamedTuple):
     area: Area

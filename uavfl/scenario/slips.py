@@ -48,9 +48,10 @@ def spread_if_degrees(scenario: Scenario) -> float:
         return math.inf
     nearer, farther = sorted(np.abs(positions).max(axis=0))
     spread = float(np.ptp(positions, axis=0).max())
+    if not (nearer <= 90 and farther <= 360 and 0 < spread < farther / 5):
+        return math.inf
     has_cm, has_mm = ((np.abs(positions - positions.round(digits)) > 1e-9).any(axis=0) for digits in (1, 2))
-    is_fine = has_mm.any() or (has_cm.all() and spread < 0.5)
-    return spread if nearer <= 90 and farther <= 360 and 0 < spread < farther / 5 and is_fine else math.inf
+    return spread if has_mm.any() or (has_cm.all() and spread < 0.5) else math.inf
 
 
 def lone_zero(scenario: Scenario, inputs: Inputs, gap: float) -> str | None:

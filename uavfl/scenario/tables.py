@@ -293,6 +293,22 @@ class Scenario:
     """The assignment, as in `Plan`, once it is chosen. A solve keeps one that is set here."""
     inputs: Inputs | None = field(default=None, init=False, repr=False)
     """What `load` varies. `dataclasses.replace` drops it, so that a change made that way is never silently undone."""
+    _unmoved = None  # No field: `dataclasses.replace` must drop it, and a study's hash must not see it.
+
+    @property
+    def unmoved(self) -> "Scenario":
+        """The scenario from which `moved` made this one, or else itself. The two differ only in the devices' x and y.
+
+        So whatever does not depend on those is worked out once for all the layouts of a study.
+        """
+        return self._unmoved or self
+
+    def moved(self, position: Floats) -> "Scenario":
+        """With the devices at other places, at the same heights. Nothing is checked."""
+        position.flags.writeable = False
+        scenario = replace(self, devices=replace(self.devices, position=position))
+        object.__setattr__(scenario, "_unmoved", self.unmoved)
+        return scenario
 
     @property
     def devices_per_round(self) -> int:

@@ -19,6 +19,7 @@ WINDOWS_PATHS = (
     "In double quotes, a backslash starts an escape; write a Windows path in single quotes, as in "
     "file = 'C:\\data\\sensors.csv', or with forward slashes"
 )
+_NUMPY = np.ndarray | np.generic
 
 
 def read_value(key: Key, raw: object) -> Any:
@@ -31,7 +32,7 @@ def read_value(key: Key, raw: object) -> Any:
 
 
 def _plain(raw: object) -> object:
-    return raw.tolist() if isinstance(raw, np.ndarray | np.generic) else raw
+    return raw.tolist() if isinstance(raw, _NUMPY) else raw
 
 
 def _each(read: Callable[[Key, object], Any], key: Key, raw: object, lengths: range, expected: str) -> tuple[Any, ...]:
@@ -49,14 +50,15 @@ def _each(read: Callable[[Key, object], Any], key: Key, raw: object, lengths: ra
 
 
 def _measured(key: Key, raw: object, *dimensions: Dimension) -> Quantity:
-    if isinstance(raw, bool) or not isinstance(raw, str | int | float):
-        raise BadInput(f"expected {describe(*dimensions)}, got {shown(raw)}")
-    try:
-        number = 0.0 if isinstance(raw, str) else float(raw)
-    except OverflowError:
-        number = math.inf
-    if not math.isfinite(number):
-        raise key.range.refusal(number, raw)
+    if not isinstance(raw, str):
+        if isinstance(raw, bool) or not isinstance(raw, int | float):
+            raise BadInput(f"expected {describe(*dimensions)}, got {shown(raw)}")
+        try:
+            number = float(raw)
+        except OverflowError:
+            number = math.inf
+        if not math.isfinite(number):
+            raise key.range.refusal(number, raw)
     quantity = parse_quantity(str(raw), *dimensions)
     if not key.range.holds(quantity.si):
         raise key.range.refusal(quantity.si, raw)

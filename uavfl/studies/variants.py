@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..scenario.assembly import assemble
+from ..scenario.assembly import assemble, reassemble
 from ..scenario.inputs import Inputs
 from ..scenario.keys import COLUMNS
 from ..scenario.tables import Scenario
@@ -36,7 +36,7 @@ def with_values(scenario: Scenario, checked: Mapping[str, object]) -> Scenario:
         return scenario
     inputs = inputs_of(scenario)
     values = {name: value for name, value in {**inputs.values, **checked}.items() if value is not None}
-    return assemble(inputs._replace(values=values, overridden=inputs.overridden.union(checked)))
+    return reassemble(scenario, inputs._replace(values=values, overridden=inputs.overridden.union(checked)), checked)
 
 
 def in_metres(scenario: Scenario) -> Scenario:

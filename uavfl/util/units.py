@@ -60,6 +60,7 @@ _WORDS = {
     "W": "watt", "J": "joule", "bit": "bit", "kbit": "kbit", "Mbit": "mbit", "Gbit": "gbit", "B": "byte",
 }  # fmt: skip
 _NUMBER_THEN_UNIT = re.compile(r"([+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)\s*(.*)", re.DOTALL)
+_MORE_DIGITS, _ARITHMETIC = re.compile(r",[0-9]"), re.compile(r"\^|\*\*|[*x×·]\s*10")
 # Word processors and PDF viewers put these in place of a minus sign, and there are two signs for micro.
 _TYPOGRAPHY = str.maketrans("−–\N{GREEK SMALL LETTER MU}", "--µ")
 
@@ -94,7 +95,7 @@ _UNITS = {
 
 def split_quantity(text: str) -> tuple[float, str] | None:
     """The leading number and whatever follows it, or None if there is no number."""
-    match = _NUMBER_THEN_UNIT.fullmatch(text.strip().translate(_TYPOGRAPHY))
+    match = _NUMBER_THEN_UNIT.fullmatch((text if text.isascii() else text.translate(_TYPOGRAPHY)).strip())
     return (float(match[1]), match[2]) if match else None
 
 
@@ -104,15 +105,15 @@ def parse_quantity(text: str, *dimensions: Dimension) -> Quantity:
     if parts is None:
         raise BadInput(f"expected {describe(*dimensions)}, got {shown(text)}")
     number, symbol = parts
-    if re.match(r",[0-9]", symbol):
+    if _MORE_DIGITS.match(symbol):
         raise BadInput(
             f"the comma in {shown(text)} could mark decimals or thousands; "
             "write a decimal point and no thousands separator"
         )
-    if re.match(r"\^|\*\*|[*x×·]\s*10", symbol):
+    if _ARITHMETIC.match(symbol):
         raise BadInput(f"{shown(text)} is arithmetic; write a power of ten with e, as in 1e-28 or 2.5e6")
     unit = find_unit(symbol, *dimensions)
-    return Quantity(float(unit.to_si(number)), unit)
+    return Quantity(float(unit.to_si(number)) if unit.in_decibels else number * unit.scale, unit)
 
 
 @lru_cache(maxsize=256)
