@@ -30,7 +30,7 @@ MOST_TRACED = 2000
 Options = Mapping[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)  # A frozen one takes four times as long to make.
 class Run:
     """Where a solver stopped for one member. The core judges it; nothing here claims success."""
 

@@ -188,13 +188,13 @@ def test_ctrl_c_gives_the_best_plan_so_far_but_stops_a_batch(monkeypatch):
 
 
 def test_ctrl_c_between_the_stages_keeps_the_plan(monkeypatch):
-    real = choice.evaluate_runs
+    real = choice.Screening
 
     def once(*arguments):
-        monkeypatch.setattr(choice, "evaluate_runs", real)
+        monkeypatch.setattr(choice, "Screening", real)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(choice, "evaluate_runs", once)
+    monkeypatch.setattr(choice, "Screening", once)
     scenario = case("tiny-pair", QUICK)
     result = uavfl.solve(scenario)
     assert_valid(scenario, result)

@@ -131,7 +131,7 @@ def test_the_default_start_leaves_a_saddle_without_further_paths(monkeypatch, ba
 def test_a_local_minimum_is_tested_and_not_left(monkeypatch, backend):
     scenario = two_groups(2)
     start = held_at(scenario, 220).plan
-    monkeypatch.setattr(multistart.MultiStart, "_screen", None)
+    monkeypatch.setattr(multistart.Screening, "screen", None)
     assert (uavfl.solve(scenario, backend, start=start).plan.uav_m[:, 0] < 300).all()
 
 

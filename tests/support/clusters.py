@@ -8,7 +8,7 @@ from uavfl.model.formulation import formulate
 from uavfl.model.parameters import ScenarioBatch
 from uavfl.model.starts import start_on
 from uavfl.model.structure import structure_of
-from uavfl.results.outcome import plans_and_outcomes
+from uavfl.results.outcome import Outcomes
 from uavfl.solving.candidates import evaluate_runs, points_of, run_backend
 from uavfl.solving.driver import numerics
 
@@ -86,7 +86,7 @@ def best_of_random_starts(scenario, seed, count=30):
         objectives = [
             np.inf if one.status == "failed" else one.objective for one in evaluate_runs("newton", batch, runs)
         ]
-        _, _, outcome = plans_and_outcomes(data, batch, points_of(runs, batch))[np.argmin(objectives)]
+        outcome = Outcomes(data, batch, points_of(runs, batch)).outcome(int(np.argmin(objectives)))
     return min(objectives), bool((sum(outcome.energy.by_device.values()) > 0.9999 * scenario.devices.battery).any())
 
 

@@ -43,8 +43,14 @@ class Batch:
 
     def take(self, members: Indices | Sequence[int]) -> Batch:
         """The batch of these members, which may repeat."""
-        parameters = {name: values.take(members, axis=-1) for name, values in self.parameters.items()}
-        return Batch(self.problem, self.sizes, parameters, len(members))
+        if len(members) == self.members and list(members) == list(range(self.members)):
+            return self
+        which = np.asarray(members, np.intp)
+        parameters = {name: values.take(which, -1) for name, values in self.parameters.items()}
+        taken = Batch(self.problem, self.sizes, parameters, len(which))
+        if known := vars(self).get("bounds"):
+            taken.bounds = known[0].take(which, -1), known[1].take(which, -1)
+        return taken
 
     def posing(self, problem: SmoothProblem) -> Batch:
         """A batch of another problem with the same sizes and parameters."""
@@ -63,8 +69,11 @@ class Batch:
 
     @cached_property
     def _operands(self) -> list[Any]:
-        arrays = [(node, self.parameters[node.name]) for node in parameters_of(self.problem)]
-        return [values[0, 0, 0] if self.members == 1 and node.axes is Axes.NONE else values for node, values in arrays]
+        parameters, alone = self.parameters, self.members == 1
+        return [
+            parameters[name][0, 0, 0] if alone and is_number else parameters[name]
+            for name, is_number in _inputs(self.problem)
+        ]
 
     def evaluate(self, expressions: Sequence[Expression], point: Floats) -> list[Floats]:
         """The values of any expressions in the problem's variables and parameters, each with its full shape."""
@@ -125,7 +134,7 @@ class Batch:
 
     def reachable_fall(self, point: Floats, gradient: Floats) -> Floats:
         lower, upper = self.bounds
-        fall: Floats = np.abs(gradient) * np.clip(np.where(gradient > 0, point - lower, upper - point), 0, 1)
+        fall: Floats = np.abs(gradient) * np.where(gradient > 0, point - lower, upper - point).clip(0, 1)
         return fall
 
 
@@ -133,6 +142,12 @@ class Batch:
 def _layouts(problem: SmoothProblem, sizes: Sizes) -> tuple[Layout, Layout]:
     unknowns: list[Axes] = [unknown.axes for unknown in problem.unknowns]
     return Layout(unknowns, sizes), Layout([row.axes for row in problem.rows], sizes)
+
+
+@lru_cache(maxsize=256)
+def _inputs(problem: SmoothProblem) -> list[tuple[str, bool]]:
+    """The name of each fixed input of traced code, and whether it has no axes."""
+    return [(node.name, node.axes is Axes.NONE) for node in parameters_of(problem)]
 
 
 @lru_cache(maxsize=2048)

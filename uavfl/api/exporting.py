@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..algebra.notation import Notation, Typesetter
-from ..backend import DEFAULT, Export, ExportedFiles, Exporter
+from ..backend import Export, ExportedFiles, Exporter
 from ..model.formulation import formulate
 from ..model.notation import notation_of
 from ..model.parameters import ScenarioBatch
@@ -17,7 +17,7 @@ from ..scenario.tables import Scenario
 from ..solving.association.choice import choose_assignment
 from ..solving.driver import checked_scenario, numerics
 from ..solving.integer_counts import settle_counts
-from ..solving.multistart import MultiStart
+from ..solving.screening import Screening
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 from ..util.matfiles import write_mat
@@ -101,9 +101,10 @@ def _for_solving(scenario: Scenario) -> Export:
     title = f"Written by uavfl {VERSION} for the scenario: {scenario.name}"
     title += f". {FIXED_ASSIGNMENT}" * scenario.has_assignment
     scenario, path = _settled(scenario)
-    search = MultiStart([scenario], formulate(structure_of(scenario)), DEFAULT, {})
-    start = search.surest_start() if path is None else start_on(path[..., None], search.data, search.batch)
-    return Export(title, search.batch, start, scenario.served_by)
+    data = ScenarioBatch([scenario])
+    batch = data.batch(formulate(structure_of(scenario)))
+    start = Screening(data, batch).surest_start() if path is None else start_on(path[..., None], data, batch)
+    return Export(title, batch, start, scenario.served_by)
 
 
 def _reserved(folder: str | PathLike[str], names: list[str], force: bool) -> OwnFiles:

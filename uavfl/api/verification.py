@@ -23,7 +23,7 @@ from ..model.plan import Plan
 from ..model.plans import in_use, unpinned
 from ..model.starts import start_at
 from ..model.structure import sizes_of, structure_of
-from ..results.outcome import Outcome, plans_and_outcomes
+from ..results.outcome import Outcome, Outcomes
 from ..results.plan_files import PlanSource, read_plan
 from ..results.rows import check_rows, objective_rows
 from ..scenario.checks import warn_of
@@ -134,7 +134,7 @@ def verify(scenario: Scenario, plan: PlanSource) -> Verdict:
         data, batch = unpinned(replace(flown, no_fly=(), uav=replace(flown.uav, separation=0.0)))
         point = start_at(given, data, batch)
         objective = batch.evaluate([batch.problem.source.objective], point)[0].item()
-        [(_, _, outcome)] = plans_and_outcomes(data, batch, point, as_given=True)
+        outcome = Outcomes(data, batch, point, as_given=True).outcome(0)
         if not np.isfinite(objective + outcome.times.elapsed_s):
             raise BadInput("the plan has no finite energy or time; expected SI units, and the UAV clear of each device")
         checks = [*_bounds(given, scenario), *_limits(batch, point, scenario), *_flight(given, flown)]

@@ -9,8 +9,7 @@ from ..algebra.batch import Batch
 from ..algebra.expression import Add, Parameter, Product, Select
 from ..algebra.graph import walk
 from ..algebra.problem import Problem
-from ..scenario.tables import Uav
-from ..util.arrays import Floats
+from ..util.arrays import Flags, Floats
 from ..util.errors import BadInput
 from .parameters import ScenarioBatch
 from .plan import Plan
@@ -37,15 +36,15 @@ def refuse_wrong_signs(batch: Batch, scenario: str) -> None:
 
 
 def plan_checks(
-    data: ScenarioBatch, problem: Problem, plan_and_commands: Callable[[int], tuple[Plan, Plan]]
+    data: ScenarioBatch, problem: Problem, plan_of: Callable[[int], Plan], commands_of: Callable[[int], Plan]
 ) -> dict[int, list[str]]:
     """By member, for those that have any. Arrays pick out those few, as a study has thousands of members."""
     checks = defaultdict(list)
-    if data.scenarios[0].uav.path is None:
+    if data.scenarios[0].uav.path is None and data.scenarios[0].area.size:
         positions, (low, high) = data["devices.position"][:, :2], data.corners
-        beyond = np.stack([positions.min(axis=0) < low, positions.max(axis=0) > high]) & (data["area.size"] > 0)
-        for i in np.flatnonzero(beyond.any(axis=(0, 1))).tolist():
-            room = np.abs(plan_and_commands(i)[0].uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
+        beyond = np.array([positions.min(axis=0) < low, positions.max(axis=0) > high])
+        for i in _members_with(beyond):
+            room = np.abs(plan_of(i).uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
             if (beyond[..., i] & (room < _ON_EDGE * data["area.size"][i])).any():
                 checks[i].append(
                     "area.size holds the UAV at the area's edge while devices stand beyond it; "
@@ -53,8 +52,8 @@ def plan_checks(
                 )
     # The constraints apply to actual values, so a negative deviation can be larger than the value that is wanted.
     for field, key in {one.field: one.deviation for one in problem.variables if one.deviation and one.field}.items():
-        for i in np.flatnonzero(np.atleast_2d(data[key] < 0).any(axis=0)).tolist():
-            plan, commands = plan_and_commands(i)
+        for i in _members_with(data[key] < 0):
+            plan, commands = plan_of(i), commands_of(i)
             if count := int(np.count_nonzero((commands.get(field) <= 0) & (plan.get(field) > 0))):
                 checks[i].append(
                     f"{key} makes {count:,} command{'s' * (count > 1)} negative; "
@@ -63,7 +62,7 @@ def plan_checks(
     for i in range(len(data.scenarios)) if data.scenarios[0].schedule else ():
         scenario = data.scenarios[i]
         learning, slots = scenario.learning, scenario.uav.slots
-        rounds = learning.rounds or learning.round_factor / max(1 - (plan_and_commands(i)[0].eta or 0), 1e-12)
+        rounds = learning.rounds or learning.round_factor / max(1 - (plan_of(i).eta or 0), 1e-12)
         if scenario.schedule and scenario.schedule.min_slots and rounds <= slots - 1:
             checks[i].append(
                 f"uav.slots is {slots:,}, but the plan has only {rounds:.3g} rounds, so some slots hold no round and "
@@ -72,11 +71,16 @@ def plan_checks(
     return checks
 
 
-def speed_checks(uav: Uav, speeds: Floats) -> list[str]:
+def _members_with(flags: Flags) -> list[int]:
+    """Those that have any of their flags set."""
+    return sorted(set(flags.nonzero()[-1].tolist()))
+
+
+def speed_checks(speeds: Floats) -> list[str]:
     """Drag limits the speed over the ground, but only `uav.max_speed` limits that of a climb or a descent."""
-    if uav.serve is None or uav.max_speed or speeds.max(initial=0) <= _FASTEST_M_S:
+    if (fastest := speeds.max(initial=0)) <= _FASTEST_M_S:
         return []
-    return [f"uav.max_speed is not given, so a leg is flown at {speeds.max():,.0f} m/s; give the craft's top speed"]
+    return [f"uav.max_speed is not given, so a leg is flown at {fastest:,.0f} m/s; give the craft's top speed"]
 
 
 def flown_checks(flown: Totals | None, planned: Totals) -> list[str]:

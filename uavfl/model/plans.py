@@ -1,8 +1,7 @@
 """Between plans and the model: read a plan off a solver's point, and check one that a user gives."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
-from itertools import repeat
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,39 +36,23 @@ def by_member(values: Floats, axes: Axes, batch: Batch) -> Floats:
     return spread.reshape(batch.members, *(shape[i] for i in axes.dimensions))
 
 
-def plans_and_commands(
-    data: ScenarioBatch, batch: Batch, values: Mapping[Variable, Floats]
-) -> tuple[list[Plan], list[Plan]]:
-    """For each member: the plan, and what to ask of the hardware in order to get it."""
-    actual: dict[str, Any] = {}
-    asked = {}
+def plan_arrays(
+    batch: Batch, values: Mapping[Variable, Floats], deviations: Mapping[str, Floats] | None = None
+) -> dict[str, Any]:
+    """Each field of a plan, with the members first. With the `deviations`, by key, they are those of the commands."""
+    arrays = {}
     for field, columns in batch.problem.source.fields.items():
-        shape, first = (batch.members, *shape_in_plan(field, columns, batch.sizes)), columns[0]
-        actual[field] = _stacked(columns, values, 0, batch).reshape(shape)
-        if first.deviation:
-            asked[field] = _stacked(columns, values, data[first.deviation], batch).reshape(shape)
-    if data.scenarios[0].has_assignment:
-        actual["served_by"] = data.served_by.transpose(2, 0, 1).copy()
-    return _plans(actual), _plans(
-        {field: asked[field] if field in asked else its.copy() for field, its in actual.items()}
-    )
+        stacked = np.empty((batch.members, *batch.sizes.shape(columns[0].axes), len(columns)))
+        for i, one in enumerate(columns):
+            value = values[one] + deviations[one.deviation] if deviations and one.deviation else values[one]
+            stacked[..., i] = (value * batch.parameters[one.in_use.name] if one.in_use else value).transpose(2, 0, 1)
+        arrays[field] = stacked.reshape(batch.members, *shape_in_plan(field, columns, batch.sizes))
+    return arrays
 
 
-def _stacked(columns: list[Variable], values: Mapping[Variable, Floats], added: Floats | int, batch: Batch) -> Floats:
-    stacked = []
-    for one in columns:
-        value = values[one] + added if one.deviation else values[one]
-        value = value * batch.parameters[one.in_use.name] if one.in_use else value
-        stacked.append(by_member(value, columns[0].axes, batch))
-    return np.stack(stacked, axis=-1) if len(stacked) > 1 else stacked[0]
-
-
-def _plans(arrays: Mapping[str, Any]) -> list[Plan]:
-    rows = {field: its.tolist() if its.ndim == 1 else its for field, its in arrays.items()}
-    own = {field.removeprefix(CUSTOM_PREFIX): its for field, its in rows.items() if field.startswith(CUSTOM_PREFIX)}
-    if own:
-        rows["custom"] = [dict(zip(own, row, strict=True)) for row in zip(*own.values(), strict=True)]
-    return list(map(Plan, *(rows.get(item.name, repeat(None)) for item in fields(Plan))))
+def row_of(values: Any, member: int) -> Any:
+    """One member's part of an array that has the members first, or None for None."""
+    return None if values is None else values.item(member) if values.ndim == 1 else values[member]
 
 
 def unpinned(scenario: Scenario) -> tuple[ScenarioBatch, Batch]:

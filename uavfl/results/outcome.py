@@ -3,16 +3,17 @@
 import math
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import repeat
+from typing import Any
 
 import numpy as np
 
 from ..algebra.axes import Axes
 from ..algebra.batch import Batch
-from ..algebra.problem import of_uav
+from ..algebra.expression import Expression
+from ..algebra.problem import MARK, Variable, of_uav
 from ..model.parameters import ScenarioBatch
 from ..model.plan import Plan
-from ..model.plans import by_member, plans_and_commands
+from ..model.plans import by_member, plan_arrays, row_of
 from ..model.replay import Totals
 from ..model.starts import exact
 from ..util import records
@@ -20,6 +21,12 @@ from ..util.arrays import Floats
 from ..util.objective import ENERGY
 
 _BY_DEVICE = ("training_energy", "upload_energy", "circuit_energy", "overhead_energy", "download_energy")
+_READ = {
+    *_BY_DEVICE,
+    *("objective", "propulsion_energy", "uav_energy", "rounds", "local_iterations", "uplink_efficiency"),
+    *("elapsed", "round_time", "training_time", "upload_time", "download_time", "leg_time", "reported_speed"),
+}
+"""The quantities that an outcome is made of."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,41 +119,42 @@ class Outcome:
         return Totals(self.times.elapsed_s, energy.total_j, devices)
 
 
-def plans_and_outcomes(
-    data: ScenarioBatch, batch: Batch, point: Floats, *, as_given: bool = False
-) -> list[tuple[Plan, Plan, Outcome]]:
-    """For each member: the plan, the commands that give it, and its outcome.
-
-    Unless the point is to be taken `as_given`, each variable that has an exact value is set to that first.
-    """
-    return Outcomes(data, batch, point if as_given else exact(point, batch)).members
-
-
 class Outcomes:
-    """Those of a whole batch, as arrays with the members first. A study reads the arrays, and needs no objects."""
+    """Those of a whole batch, with its plans, as arrays with the members first. Each is worked out when first read.
 
-    def __init__(self, data: ScenarioBatch, batch: Batch, point: Floats) -> None:
-        problem, self._data, self._batch = batch.problem.source, data, batch
-        quantities, reported = dict(problem.quantities), [one for one in problem.variables if one.field]
-        if "leg_time" in quantities:
-            quantities["hover_rounds"] = problem.named["rounds_per_slot"]
-        self._flown = {name: node for name, node in problem.named.items() if name.startswith("leg_flown")}
-        if self._flown:
-            quantities |= self._flown | {"leg_time": problem.named["leg_time"]}
-        found = batch.evaluate([*(one.value for one in reported), *quantities.values()], point)
-        self._variables, self._quantities = dict(zip(reported, found, strict=False)), quantities
-        self._values = dict(zip(quantities, found[len(reported) :], strict=True))
-        self._served = data.served_by.transpose(2, 0, 1) > 0 if data.scenarios[0].schedule else None
+    A study reads the arrays, and needs no objects. Results keep this, so it holds no scenario and no traced code.
+    """
+
+    def __init__(self, data: ScenarioBatch, batch: Batch, point: Floats, *, as_given: bool = False) -> None:
+        """Unless the point is to be taken `as_given`, each variable that has an exact value is set to that."""
+        first, self._problem = data.scenarios[0], batch.problem.source
+        self._batch, self._point = batch.posing(batch.problem), point if as_given else exact(point, batch)
+        self._weights = data["objective.uav_weight"], data["objective.time_weight"]
+        self._deviations = {one.deviation: data[one.deviation] for one in self._problem.variables if one.deviation}
+        self._served_by = data.served_by.transpose(2, 0, 1) if first.has_assignment else None
+        self._served = self._served_by > 0 if first.schedule and self._served_by is not None else None
+
+    def plan(self, member: int) -> Plan:
+        return self._plan_from(self._plans, member)
+
+    def commands(self, member: int) -> Plan:
+        """What to ask of the hardware in order to get the plan."""
+        return self._plan_from(self._commands, member)
+
+    def outcome(self, member: int) -> Outcome:
+        energy, times, counts, rest = ([row_of(its, member) for its in group] for group in self._outcomes)
+        return Outcome(counts[0], counts[1], Energy(*energy), Times(*times), *rest)
 
     def read(self, name: str, axes: Axes = Axes.NONE) -> Floats:
         """A quantity that the scenario lacks is 0."""
         if name not in self._values:
             return by_member(np.zeros((1, 1, 1)), axes, self._batch)
-        return by_member(self._values[name], axes | self._quantities[name].axes, self._batch)
+        values, own = self._values[name]
+        return by_member(values, axes | own, self._batch)
 
     def columns(self, field: str) -> list[Floats]:
         """Of a field of the plan, such as x, y and z for each UAV. There are none if the plan lacks it."""
-        variables = self._batch.problem.source.fields.get(field, ())
+        variables = self._problem.fields.get(field, ())
         return [by_member(self._variables[one], one.axes, self._batch) for one in variables]
 
     @cached_property
@@ -155,37 +163,74 @@ class Outcomes:
         by_device = [self.read(name, Axes.DEVICE) for name in _BY_DEVICE]
         by_device = by_device if self._served is None else [spent * self._served.any(axis=1) for spent in by_device]
         propulsion = self._of_uavs("propulsion_energy").reshape(self._batch.members, -1).sum(axis=1)
-        is_energy = self._batch.problem.source.objective_kind == ENERGY
-        weight = np.where(is_energy, self._data["objective.uav_weight"], 1.0)
-        time_cost = self.read("elapsed") * self._data["objective.time_weight"] * is_energy
+        is_energy = self._problem.objective_kind == ENERGY
+        weight = np.where(is_energy, self._weights[0], 1.0)
+        time_cost = self.read("elapsed") * self._weights[1] * is_energy
         on_devices, on_uavs = np.sum(by_device[:-1], axis=(0, 2)), by_device[-1].sum(axis=1) + propulsion
         known = on_devices + weight * on_uavs + time_cost
         custom = self.read("objective") - known if is_energy else np.zeros_like(known)
         custom[np.abs(custom) < 1e-12 * known] = 0
         values = [*by_device, propulsion, weight, time_cost, custom, on_devices + on_uavs]
-        values += [self._of_uavs("uav_energy")] if self._batch.problem.source.uav_count > 1 else []
+        values += [self._of_uavs("uav_energy")] if self._problem.uav_count > 1 else []
         return dict(zip((item.name for item in fields(Energy)), values, strict=False))
 
+    def _evaluate(self, expressions: list[Expression]) -> list[Floats]:
+        """On a batch of its own, whose intermediate values are then freed."""
+        with np.errstate(all="ignore"):
+            return self._batch.posing(self._batch.problem).evaluate(expressions, self._point)
+
     @cached_property
-    def members(self) -> list[tuple[Plan, Plan, Outcome]]:
-        """See `plans_and_outcomes`."""
+    def _variables(self) -> dict[Variable, Floats]:
+        reported = [one for one in self._problem.variables if one.field]
+        return dict(zip(reported, self._evaluate([one.value for one in reported]), strict=True))
+
+    @cached_property
+    def _values(self) -> dict[str, tuple[Floats, Axes]]:
+        named = self._problem.named
+        nodes = {name: node for name, node in self._problem.quantities.items() if name.partition(MARK)[0] in _READ}
+        if "leg_time" in nodes:
+            nodes["hover_rounds"] = named["rounds_per_slot"]
+        if flown := {name: node for name, node in named.items() if name.startswith("leg_flown")}:
+            nodes |= flown | {"leg_time": named["leg_time"]}
+        found = zip(nodes.items(), self._evaluate(list(nodes.values())), strict=True)
+        return {name: (values, node.axes) for (name, node), values in found}
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _plans(self) -> dict[str, Any]:
+        return plan_arrays(self._batch, self._variables)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _commands(self) -> dict[str, Any]:
+        return plan_arrays(self._batch, self._variables, self._deviations)
+
+    def _plan_from(self, arrays: dict[str, Any], member: int) -> Plan:
+        values = {field: row_of(its, member) for field, its in arrays.items()}
+        return Plan.of(values if self._served_by is None else values | {"served_by": self._served_by[member].copy()})
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _outcomes(self) -> list[list[Floats | None]]:
+        """The fields of `Energy`, those of `Times`, and those of `Outcome` that come before and after them."""
         read, of_uavs, of_links, values = self.read, self._of_uavs, self._of_links, self._values
-        energies = map(Energy, *(its.tolist() if its.ndim == 1 else its for its in self.energy.values()))
-        phases = read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE), of_links("upload_time")
-        download = of_links("download_time") if "download_time" in values else repeat(None)
-        times = map(Times, read("elapsed").tolist(), *phases, download)
-        counts = read("rounds").tolist(), read("local_iterations").tolist()
-        flight = (
-            of_uavs("reported_speed", Axes.LEG),
-            read("hover_rounds", Axes.SLOT) if "hover_rounds" in values else repeat(None),
-            (of_uavs("leg_flown", Axes.LEG).T / read("leg_time", Axes.LEG).T).T if self._flown else repeat(None),
-        )
-        outcomes = map(Outcome, *counts, energies, times, np.expm1(of_links("uplink_efficiency")), *flight)
-        return list(zip(*plans_and_commands(self._data, self._batch, self._variables), outcomes, strict=True))
+        times = read("elapsed"), read("round_time", Axes.SLOT), read("training_time", Axes.DEVICE)
+        loiters = any(name.startswith("leg_flown") for name in values)
+        return [
+            list(self.energy.values()),
+            [*times, of_links("upload_time"), of_links("download_time") if "download_time" in values else None],
+            [read("rounds"), read("local_iterations")],
+            [
+                np.expm1(of_links("uplink_efficiency")),
+                of_uavs("reported_speed", Axes.LEG),
+                read("hover_rounds", Axes.SLOT) if "hover_rounds" in values else None,
+                (of_uavs("leg_flown", Axes.LEG).T / read("leg_time", Axes.LEG).T).T if loiters else None,
+            ],
+        ]
 
     def _of_uavs(self, name: str, axes: Axes = Axes.NONE) -> Floats:
         """With a last axis for the UAVs of a fleet."""
-        if (count := self._batch.problem.source.uav_count) == 1:
+        if (count := self._problem.uav_count) == 1:
             return self.read(name, axes)
         return np.stack([self.read(of_uav(name, i), axes) for i in range(1, count + 1)], axis=-1)
 

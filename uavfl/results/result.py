@@ -19,6 +19,7 @@ from ..util import records
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 from ..util.objective import ENERGY, WEIGHTED, ObjectiveKind, checked_kind
+from ..util.on_demand import OnDemand
 from ..util.output import write_file
 from ..util.text import counted
 from ..util.units import format_quantity
@@ -96,7 +97,7 @@ class Explanation:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(OnDemand):
     """A checked answer. `objective`, `plan`, `commands` and `outcome` are None unless it is optimal or feasible."""
 
     status: Status
@@ -250,6 +251,10 @@ class Result:
     def __repr__(self) -> str:
         objective = "" if self.objective is None else f", {self.objective_kind.text(self.objective)}"
         return f"<Result of {self.site.scenario!r} on {self.backend}: {self.status}{objective}>"
+
+
+# Most results of a study are read only for their status and objective.
+Result.build_on_demand("plan", "commands", "outcome", "site", "history", "explain")
 
 
 def kind_of(result: Result) -> ObjectiveKind:

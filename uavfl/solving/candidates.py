@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from itertools import repeat
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,7 @@ SAME_OBJECTIVE = 2e-7
 """Two objectives with a smaller relative difference count as the same optimum."""
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
+class Candidate(NamedTuple):
     backend: str
     run: Run
     objective: float
@@ -130,5 +129,4 @@ def evaluate_runs(name: str, batch: Batch, runs: Sequence[Run]) -> list[Candidat
     violation = excess.max(axis=0, initial=0)
     violation[~(np.isfinite(objective + violation + point.sum(axis=0)) & (objective > 0))] = np.inf
     residual = batch.first_order_residual(point, multipliers_of(runs, batch))
-    verdicts = zip(runs, objective.tolist(), violation.tolist(), residual.tolist(), strict=True)
-    return [Candidate(name, *verdict) for verdict in verdicts]
+    return list(map(Candidate, repeat(name), runs, objective.tolist(), violation.tolist(), residual.tolist()))

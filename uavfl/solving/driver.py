@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from ..results.result import Result
 from ..scenario.tables import Scenario
 from ..util.errors import BadInput
 from ..util.process import one_blas_thread
+from .chunking import chunks
 from .integer_counts import settle_counts
-from .multistart import MultiStart, chunks
+from .multistart import MultiStart
 from .neighbours import Origin, remember
 from .report import Explainer, build_results
 
@@ -81,7 +83,6 @@ def multi_start(
     if not scenarios[0].has_assignment:
         settled, leads = settle_counts(scenarios, start=start)
         search = MultiStart(settled, formulate(structure_of(settled[0])), backend, options or {})
-        search.any_plan = scenarios[0].search.any_plan
         # Another backend, or one with the user's options or start, must find the answer by itself.
         found = None if start or options or search.backend != DEFAULT else leads.found
         search.run(start, leads.paths, found, origin)
@@ -120,8 +121,9 @@ def check_solvable(scenarios: Sequence[Scenario], backend: str | None, options: 
     name = backend or DEFAULT
     find_backend(name).options(options)
     groups: dict[object, list[int]] = defaultdict(list)
+    group_of = cache(lambda scenario: groups[structure_of(scenario), sizes_of(scenario)])
     for i, scenario in enumerate(map(checked_scenario, scenarios)):
-        groups[structure_of(scenario), sizes_of(scenario)].append(i)
+        group_of(scenario.unmoved).append(i)
     for scenario in (scenarios[group[0]] for group in groups.values()):
         batch = ScenarioBatch([scenario]).batch(formulate(structure_of(scenario)))
         if reason := find_backend(name).refusal(batch):

@@ -6,6 +6,7 @@ and so is that of the least violation. The multipliers of each solved pair there
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,14 @@ from ..model.formulation import Model, formulate
 from ..model.plan import Plan
 from ..model.starts import start_on
 from ..model.structure import sizes_of, structure_of
-from ..scenario.tables import Scenario
+from ..scenario.tables import Scenario, Search
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 from .candidates import Candidate, multipliers_of, points_of
+from .chunking import CHUNK_CELLS, chunks, effort, equal_parts
 from .feasibility import violation_runs
-from .multistart import CHUNK_CELLS, MultiStart, chunks, equal_parts
+from .multistart import MultiStart
 from .neighbours import carried
-from .paths import effort
 
 MOST_WAVES = 30
 _STEP = 1e-6
@@ -59,7 +60,8 @@ def settle_counts(
         raise BadInput("learning.whole needs the standard laws for the rounds and the local iterations")
     if first.learning.eta:
         return [with_counts(one, counts_at(one.learning, one.learning.eta or 0)) for one in scenarios], Leads()
-    fractional = _search([relaxed(one, None) for one in scenarios])
+    # Even if any plan will do, the first fractional one may lead to no whole one.
+    fractional = _search([replace(relaxed(one, None), search=Search()) for one in scenarios])
     fractional.run(start, known)
     [rounds] = fractional.batch.evaluate([fractional.batch.problem.source.quantities["rounds"]], fractional.points())
     runs = fractional.good_runs()
@@ -139,38 +141,41 @@ def _learn_from(solve: MultiStart, pairs: list[tuple[_PairSearch, int]], paths: 
     for i in solved:
         pairs[i][0].found[pairs[i][1]] = solve.candidates[i]
     if solved:
-        _record([pairs[i] for i in solved], True, solve.batch.take(solved), [solve.candidates[i].run for i in solved])
+        runs, residuals = [solve.candidates[i].run for i in solved], [solve.candidates[i].residual for i in solved]
+        _record([pairs[i] for i in solved], True, solve.batch.take(solved), runs, residuals)
     if failed:
         starts = start_on(np.stack([its[0] for its in paths], axis=-1), solve.data, solve.batch)
-        batch, runs = violation_runs(DEFAULT, solve.batch.take(failed), starts[:, failed], {"tolerance": 3e-6})
-        _record([pairs[i] for i in failed], False, batch, runs)
+        batch, ends = violation_runs(DEFAULT, solve.batch.take(failed), starts[:, failed], {"tolerance": 3e-6})
+        residuals = batch.first_order_residual(points_of(ends, batch), multipliers_of(ends, batch)).tolist()
+        _record([pairs[i] for i in failed], False, batch, ends, residuals)
 
 
-def _record(pairs: list[tuple[_PairSearch, int]], has_plan: bool, batch: Batch, runs: Sequence[Run]) -> None:
-    point, multipliers = points_of(runs, batch), multipliers_of(runs, batch)
-    values, elasticities = batch.values(point)[0], _elasticities(batch, point, multipliers)
-    converged = batch.first_order_residual(point, multipliers) <= RESIDUAL_TOLERANCE
+def _record(
+    pairs: list[tuple[_PairSearch, int]], has_plan: bool, batch: Batch, runs: Sequence[Run], residuals: list[float]
+) -> None:
+    values, elasticities = _elasticities(batch, points_of(runs, batch), multipliers_of(runs, batch))
     for i, (search, pair) in enumerate(pairs):
-        search.record(pair, has_plan, float(values[i]), elasticities[:, i] if converged[i] else None)
+        search.record(pair, has_plan, values[i], elasticities[:, i] if residuals[i] <= RESIDUAL_TOLERANCE else None)
 
 
-def _elasticities(batch: Batch, point: Floats, multipliers: Floats) -> Floats:
-    """Of each member's optimum: by the rounds, by the iterations, and by each slot's rounds if those are dealt."""
+def _elasticities(batch: Batch, point: Floats, multipliers: Floats) -> tuple[list[float], Floats]:
+    """Each member's log objective, and its elasticities by the rounds, the iterations, and any dealt rounds by slot."""
     names = [
         name for name in ("learning.rounds", "learning.local_iterations", "slots.rounds") if name in batch.parameters
     ]
     # Each copy of the batch but the first has one number changed.
-    changes, lagrangians = [None, *((name, i) for name in names for i in range(len(batch.parameters[name])))], []
+    changes = [None, *((name, i) for name in names for i in range(len(batch.parameters[name])))]
+    objectives, lagrangians = [], []
     for part in equal_parts(len(changes), max(1, CHUNK_CELLS // (effort(batch.sizes) * batch.members))):
         members = np.tile(np.arange(batch.members), len(changes[part]))
-        moved = batch.take(members)
+        parameters = {name: values.take(members, axis=-1) for name, values in batch.parameters.items()}
         for copy, change in enumerate(changes[part]):
             if change:
-                moved.parameters[change[0]][change[1], :, copy * batch.members : (copy + 1) * batch.members] *= (
-                    math.exp(_STEP)
+                parameters[change[0]][change[1], :, copy * batch.members : (copy + 1) * batch.members] *= math.exp(
+                    _STEP
                 )
-        objective, rows, _ = moved.values(point[:, members])
+        objective, rows, _ = Batch(batch.problem, batch.sizes, parameters, len(members)).values(point[:, members])
+        objectives.append(objective)
         lagrangians.append((objective + (multipliers[:, members] * rows).sum(axis=0)).reshape(-1, batch.members))
     found = np.concatenate(lagrangians)
-    elasticities: Floats = (found[1:] - found[0]) / _STEP
-    return elasticities
+    return objectives[0][: batch.members].tolist(), (found[1:] - found[0]) / _STEP

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 
-from ..algebra.axes import Sizes
 from ..algebra.batch import Batch
 from ..model.options import lacking
 from ..model.parameters import ScenarioBatch
@@ -196,11 +195,6 @@ def affordable_paths(scenario: Scenario) -> int:
     # Timed legs bring more variables for each slot, and take more iterations. So does a long path.
     factor = 4 if scenario.uav.serve and scenario.uav.has_legs else 1
     return max(SCREENING_CELLS // (factor * slots * max(slots, scenario.devices.count)), 2)
-
-
-def effort(sizes: Sizes) -> int:
-    """The work and memory of one step, in cells. A slot's own variables cost about as much as ten devices."""
-    return sizes.slots * max(sizes.devices, min(sizes.slots, 10))
 
 
 def basin_width(scenario: Scenario) -> float:

@@ -5,22 +5,22 @@ import platform
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cache, cached_property
-from itertools import accumulate, pairwise
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
-from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, find_backend
+from ..algebra.batch import Batch
+from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, Run, find_backend
 from ..model.assignments import Choices
 from ..model.checks import flown_checks, plan_checks, speed_checks
 from ..model.counts import Counts
+from ..model.plan import Plan
 from ..model.replay import replay
-from ..model.starts import exact
-from ..results.outcome import Outcomes
+from ..results.outcome import Outcome, Outcomes
 from ..results.result import Convergence, Explanation, Result, SearchReport, Status
 from ..results.site import Site
-from ..scenario.checks import input_checks
+from ..scenario.checks import checks_of_each
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from ..util.text import counted
@@ -42,8 +42,8 @@ def build_results(
     search: MultiStart, given: Sequence[Scenario], seconds: float, explainer: Explainer | None
 ) -> list[Result]:
     """`given` are the search's scenarios before any whole counts were settled."""
-    report = Report(search)
-    return [report.result(i, scenario, seconds, explainer) for i, scenario in enumerate(given)]
+    report, checks = Report(search), checks_of_each(given, search.data["devices.position"])
+    return [report.result(i, scenario, checks[i], seconds, explainer) for i, scenario in enumerate(given)]
 
 
 class Report:
@@ -52,95 +52,135 @@ class Report:
     def __init__(self, search: MultiStart) -> None:
         self.search, data, batch = search, search.data, search.batch
         point = points_of([candidate.run for candidate in search.candidates], batch)
-        self.outcomes = outcomes = Outcomes(data, batch, exact(point, batch))
+        self.outcomes = outcomes = Outcomes(data, batch, point)
         self.statuses: list[Status] = [candidate.status for candidate in search.candidates]
         for i in search.infeasible:
             self.statuses[i] = "infeasible"
         with_plan = [i for i, status in enumerate(self.statuses) if status in _VALID]
         self._flown = replay(data, batch, point, with_plan)
-        checks = defaultdict(list, plan_checks(data, batch.problem.source, lambda i: outcomes.members[i][:2]))
+        checks = defaultdict(list, plan_checks(data, batch.problem.source, outcomes.plan, outcomes.commands))
         for i, totals in self._flown.items():
-            checks[i] += flown_checks(totals, outcomes.members[i][2].totals)
-        for i in with_plan if data.scenarios[0].uav.serve else ():
-            checks[i] += speed_checks(data.scenarios[i].uav, outcomes.members[i][2].speed_m_s)
+            checks[i] += flown_checks(totals, outcomes.outcome(i).totals)
+        uav = data.scenarios[0].uav
+        for i in with_plan if uav.serve and not uav.max_speed else ():
+            checks[i] += speed_checks(outcomes.outcome(i).speed_m_s)
         self.plan_checks = {i: its for i, its in checks.items() if its and self.statuses[i] in _VALID}
         """By member, for those that have any."""
 
     def message(self, i: int) -> str:
-        search, least = self.search, self._least_violation(i)
-        candidate, report = search.candidates[i], search.reports[i]
-        tried = report.text if report else f"best of {counted(search.starts[i], 'start')}"
+        search = self.search
+        candidate, report, least = search.candidates[i], search.reports[i], self._least_violations.get(i)
+        tried = report.text if report else _best_of(search.starts[i])
         message = _conflict_message(least, report) if least else _message(candidate, tried, i in search.feasible)
         if candidate.backend == search.backend:
             return message
         return f"{message}; {search.backend} did not converge, so {candidate.backend} took over"
 
-    def result(self, i: int, given: Scenario, seconds: float, explainer: Explainer | None) -> Result:
-        """`seconds` are those of the whole search."""
-        search, status, least = self.search, self.statuses[i], self._least_violation(i)
-        scenario, candidate, report = search.data.scenarios[i], search.candidates[i], search.reports[i]
-        kind, valid = search.batch.problem.source.objective_kind, status in _VALID
-        plan, commands, outcome = self.outcomes.members[i] if valid else (None, None, None)
-        violation = least.violation if least else candidate.violation
+    def result(
+        self, i: int, given: Scenario, checks: tuple[str, ...], seconds: float, explainer: Explainer | None
+    ) -> Result:
+        """`checks` are those of the inputs, and `seconds` those of the whole search."""
+        search, status, least = self.search, self.statuses[i], self._least_violations.get(i)
+        candidate, report, valid = search.candidates[i], search.reports[i], status in _VALID
+        kind, violation = search.batch.problem.source.objective_kind, (least or candidate).violation
         fallback_from = search.backend if candidate.backend != search.backend else None
-        return Result(
-            status=status,
-            backend=candidate.backend,
-            objective=candidate.objective if valid else None,
-            plan=plan,
-            message=self.message(i),
-            violation=violation if math.isfinite(violation) else None,
-            residual=candidate.residual if valid and math.isfinite(candidate.residual) else None,
-            conflicts=least.conflicts if least else (),
-            commands=commands,
-            outcome=outcome,
-            site=Site.of(scenario),
-            history=self._histories[i],
-            starts=search.starts[i] + (report.solves if report else 0),
-            solve_time_s=seconds / search.batch.members,
-            fallback_from=fallback_from,
-            options=dict(find_backend(candidate.backend).defaults if fallback_from else self._options),
-            versions=dict(_versions(candidate.backend)),
-            details=candidate.run.details,
-            objective_name=kind.name,
-            objective_unit=kind.unit,
-            checks=(*input_checks(given), *self.plan_checks.get(i, ())),
-            flown=self._flown.get(i),
-            search=report,
-            explain=_explanation(explainer, status, given, scenario, candidate) if explainer else _NONE,
-        )
+        values = {
+            "status": status,
+            "backend": candidate.backend,
+            "objective": candidate.objective if valid else None,
+            "message": self.message(i),
+            "violation": violation if math.isfinite(violation) else None,
+            "residual": candidate.residual if valid and math.isfinite(candidate.residual) else None,
+            "conflicts": least.conflicts if least else (),
+            "starts": search.starts[i] + (report.solves if report else 0),
+            "solve_time_s": seconds / search.batch.members,
+            "fallback_from": fallback_from,
+            "options": dict(find_backend(candidate.backend).defaults if fallback_from else self._options),
+            "versions": _versions(candidate.backend).copy(),
+            "details": candidate.run.details,
+            "lower_bound": None,
+            "objective_name": kind.name,
+            "objective_unit": kind.unit,
+            "checks": (*checks, *self.plan_checks[i]) if i in self.plan_checks else checks,
+            "flown": self._flown.get(i),
+            "search": report,
+        }
+        solved, traced = search.data.scenarios[i], self._traced if candidate.run.iterates else None
+        builder = _Builder(self.outcomes, i, status, given, solved, candidate.run, kind.unit, traced, explainer)
+        return Result.with_builder(builder, values)
 
-    def _least_violation(self, i: int) -> LeastViolation | None:
-        if least := self.search.infeasible.get(i):
+    @cached_property
+    def _least_violations(self) -> dict[int, LeastViolation]:
+        found = dict(self.search.infeasible)
+        for i, least in found.items():
             learning = self.search.data.scenarios[i].learning
             if learning.whole and learning.eta and set(least.conflicts) - _GEOMETRIC:
-                return replace(least, conflicts=(*least.conflicts, "learning.whole"))
-        return least
+                found[i] = replace(least, conflicts=(*least.conflicts, "learning.whole"))
+        return found
 
     @cached_property
     def _options(self) -> Options:
         return find_backend(self.search.backend).options(self.search.options)
 
     @cached_property
-    def _histories(self) -> list[Convergence]:
-        search, unit = self.search, self.search.batch.problem.source.objective_kind.unit
-        histories = _convergence([candidate.run.history for candidate in search.candidates], unit)
-        if search.start_given or not find_backend(search.backend).general:
-            return [_with_waypoints(history, search, i) for i, history in enumerate(histories)]
-        return histories
+    def _traced(self) -> Batch | None:
+        """The numbers by which iterates become waypoints, if the histories are to have those."""
+        search = self.search
+        wanted = search.start_given or not find_backend(search.backend).general
+        return search.batch.posing(search.batch.problem) if wanted else None
 
 
-def _explanation(
-    explainer: Explainer, status: Status, given: Scenario, solved: Scenario, candidate: Candidate
-) -> Callable[[], Explanation]:
-    learning, run = solved.learning, candidate.run
-    is_whole = learning is not given.learning
-    counts = Counts(round(learning.rounds or 0), round(learning.local_iterations or 0)) if is_whole else None
-    choices = Choices(counts, solved.served_by)
-    if status == "optimal" and run.multipliers is not None:
-        # As views they would keep the whole batch alive.
-        return explainer(given, choices, (run.point.copy(), run.multipliers.copy()))
-    return explainer(given, choices, None) if status == "infeasible" else _NONE
+@dataclass(eq=False, slots=True)
+class _Builder:
+    """Builds the parts of one result. Of the other members of its batch it keeps only numbers."""
+
+    outcomes: Outcomes
+    member: int
+    status: Status
+    given: Scenario
+    solved: Scenario
+    run: Run
+    unit: str
+    traced: Batch | None
+    explainer: Explainer | None
+
+    def plan(self) -> Plan | None:
+        return self.outcomes.plan(self.member) if self.status in _VALID else None
+
+    def commands(self) -> Plan | None:
+        return self.outcomes.commands(self.member) if self.status in _VALID else None
+
+    def outcome(self) -> Outcome | None:
+        return self.outcomes.outcome(self.member) if self.status in _VALID else None
+
+    def site(self) -> Site:
+        return Site.of(self.solved)
+
+    @np.errstate(all="ignore")
+    def history(self) -> Convergence:
+        (seconds, log_objective, log_row), iterates, paths = self.run.history.T, self.run.iterates, None
+        if self.traced:
+            batch = self.traced.take([self.member] * len(iterates))
+            paths = path_of(batch, np.stack(iterates, axis=1)).transpose(2, 0, 1)
+        violation = np.expm1(np.minimum(np.maximum(log_row, 0), 700))
+        return Convergence(seconds.copy(), np.exp(log_objective), violation, paths, self.unit)
+
+    def explain(self) -> Callable[[], Explanation]:
+        if self.explainer is None:
+            return _NONE
+        given, learning, run = self.given, self.solved.learning, self.run
+        is_whole = learning is not given.learning
+        counts = Counts(round(learning.rounds or 0), round(learning.local_iterations or 0)) if is_whole else None
+        choices = Choices(counts, self.solved.served_by)
+        if self.status == "optimal" and run.multipliers is not None:
+            # As views they would keep the whole batch alive in a copy of the result.
+            return self.explainer(given, choices, (run.point.copy(), run.multipliers.copy()))
+        return self.explainer(given, choices, None) if self.status == "infeasible" else _NONE
+
+
+@lru_cache(maxsize=64)
+def _best_of(starts: int) -> str:
+    return f"best of {counted(starts, 'start')}"
 
 
 def _message(candidate: Candidate, tried: str, known_feasible: bool) -> str:
@@ -164,21 +204,6 @@ def _conflict_message(least: LeastViolation, report: SearchReport | None) -> str
     return f"{blame}; the closest plan still misses by {100 * least.violation:.3g}%" + (
         f" ({report.text})" if report else ""
     )
-
-
-def _convergence(histories: list[Floats], unit: str) -> list[Convergence]:
-    seconds, log_objective, log_row = np.concatenate(histories).T
-    objective, violation = np.exp(log_objective), np.expm1(np.clip(log_row, 0, 700))
-    ends = pairwise(accumulate(map(len, histories), initial=0))
-    return [Convergence(seconds[a:b], objective[a:b], violation[a:b], unit=unit) for a, b in ends]
-
-
-def _with_waypoints(history: Convergence, search: MultiStart, member: int) -> Convergence:
-    iterates = search.candidates[member].run.iterates
-    if not iterates:
-        return history
-    paths = path_of(search.batch.take([member] * len(iterates)), np.stack(iterates, axis=1))
-    return replace(history, uav_m=paths.transpose(2, 0, 1))
 
 
 @cache

@@ -13,7 +13,7 @@ from ..model.plan import Plan
 from ..model.starts import start_at
 from ..model.structure import Structure, structure_of
 from ..scenario.tables import Devices, Scenario
-from ..solving.multistart import chunks
+from ..solving.chunking import chunks
 from ..util.arrays import Floats
 from ..util.errors import BadInput
 

@@ -10,7 +10,7 @@ from ..backend import DEFAULT, Options
 from ..model.options import lacking
 from ..model.structure import sizes_of, structure_of
 from ..scenario.tables import Scenario
-from ..solving import multistart
+from ..solving import chunking
 from ..solving.driver import check_solvable, multi_start, numerics
 from .design import Case, Design
 
@@ -58,14 +58,14 @@ def point_seconds(cases: Sequence[Scenario], count: int, backend: str | None) ->
 
 def _by_cost(count: int, each_s: float, scenario: Scenario) -> int:
     """The most points in a chunk."""
-    widest = max(part.stop - part.start for part in multistart.chunks(count, sizes_of(scenario)))
+    widest = max(part.stop - part.start for part in chunking.chunks(count, sizes_of(scenario)))
     return max(min(widest, MOST_POINTS, int(CHUNK_S / each_s)), 1)
 
 
 def _as_first_released(count: int, backend: str | None, scenario: Scenario) -> int:
     """A folder that the first release began must be finished in the same chunks."""
     slots, devices = scenario.uav.slots, scenario.devices.count
-    parts = multistart.equal_parts(count, max(1, 40_000 // (slots * max(devices, slots))))
+    parts = chunking.equal_parts(count, max(1, 40_000 // (slots * max(devices, slots))))
     return min(max(part.stop - part.start for part in parts), 500 if backend in (None, DEFAULT) else 4)
 
 
@@ -84,7 +84,7 @@ def chunks_of(design: Design, *, as_first_released: bool = False) -> list[Chunk]
                 if as_first_released
                 else _by_cost(len(points), each_s, first)
             )
-            for rank, part in enumerate(multistart.equal_parts(len(points), most)):
+            for rank, part in enumerate(chunking.equal_parts(len(points), most)):
                 rows = [(index * len(design.backends) + place) * layouts + layout for index, layout in points[part]]
                 its = [(design.cases[index], layout) for index, layout in points[part]]
                 drawn = [at for at, row in enumerate(rows) if row in drawn_rows]

@@ -75,7 +75,13 @@ def _solve(chunk: Chunk, places: Sequence[int], scenarios: Sequence[Scenario], c
         search, statuses, seconds = report.search, report.statuses, time.perf_counter() - began
         measures = np.where(np.isin(statuses, SOLVED), _measures(report), np.nan)
         drawn = ((place, places.index(place)) for place in chunk.drawn if place in places)
-        kept = [[chunk.rows[place], report.result(i, scenarios[i], seconds, None).to_dict()] for place, i in drawn]
+        kept = [
+            [
+                chunk.rows[place],
+                report.result(i, scenarios[i], tuple(input_checks(scenarios[i])), seconds, None).to_dict(),
+            ]
+            for place, i in drawn
+        ]
     for i, more in report.plan_checks.items():
         checks[i] = BETWEEN_CHECKS.join(filter(None, [checks[i], *more]))
     return {

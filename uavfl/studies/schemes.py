@@ -18,7 +18,8 @@ from .baselines import BASELINES, random_eta
 from .columns import column_of
 from .placements import anywhere, centre, fly_hover_fly, straight, with_paths
 from .ranges import Interval, split_call
-from .variants import generator, with_values
+from .streams import generator
+from .variants import with_values
 
 Schemes = str | Iterable[str] | Mapping[str, str | Mapping[str, object]]
 Function = Callable[[Scenario, np.random.Generator], object]

@@ -1,7 +1,5 @@
 """Variants of a scenario that plain overrides cannot state: another layout, and a table of another length."""
 
-import struct
-import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -12,16 +10,9 @@ from ..scenario.keys import COLUMNS
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
+from .streams import generators
 
 PLACING_KEYS = ("devices.x", "devices.y", "devices.latitude", "devices.longitude", "devices.seed")
-
-
-def generator(seed: int, layout: int, purpose: str) -> np.random.Generator:
-    """A stream that depends on nothing else, so that all schemes, values and backends see the same draws."""
-    # The words that SeedSequence(seed, spawn_key=(layout, checksum)) mixes. Passing them saves a third of the time.
-    words = seed.to_bytes(4 * max(4, -(-seed.bit_length() // 32)), "little")
-    words += struct.pack("<II", layout, zlib.crc32(purpose.encode()))
-    return np.random.Generator(np.random.PCG64(np.frombuffer(words, "<u4")))
 
 
 def inputs_of(scenario: Scenario) -> Inputs:
@@ -70,10 +61,11 @@ def layout_positions(bases: Sequence[Scenario], which: Indices, seed: int, layou
     """
     if any(base.area.size is None for base in bases):
         raise BadInput("random layouts need area.size; to keep the devices where they are, give draws instead")
-    drawn = {layout: generator(seed, layout, "layout").random((bases[0].devices.count, 2)) for layout in set(layouts)}
+    shape = bases[0].devices.count, 2
+    drawn = np.array([stream.random(shape) for stream in generators(seed, layouts, "layout")])
     positions = np.array([base.devices.position for base in bases])[which]
     squares = np.array([(base.area.size, *base.area.origin) for base in bases])[which, None]
-    positions[..., :2] = np.array([drawn[layout] for layout in layouts]) * squares[..., :1] + squares[..., 1:]
+    positions[..., :2] = drawn * squares[..., :1] + squares[..., 1:]
     return np.ascontiguousarray(positions.transpose(1, 2, 0))
 
 

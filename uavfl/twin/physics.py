@@ -13,7 +13,7 @@ from ..model.parameters import ScenarioBatch
 from ..model.plans import unpinned
 from ..model.starts import start_at
 from ..model.structure import structure_of
-from ..results.outcome import Outcome, plans_and_outcomes
+from ..results.outcome import Outcome, Outcomes
 from ..scenario.tables import Scenario
 from ..solving.driver import numerics
 from ..util.arrays import Flags, Floats, Indices
@@ -110,8 +110,7 @@ def _outcome(
     leg_s = np.array([max(leg.duration for leg, serves in zip(legs, serving, strict=True) if serves)]) if legs else None
     actual = replace(actual if serving.all() else subset.of(actual), leg_s=leg_s)
     with numerics():
-        [(_, _, outcome)] = plans_and_outcomes(data, batch, start_at(actual, data, batch))
-    return outcome
+        return Outcomes(data, batch, start_at(actual, data, batch)).outcome(0)
 
 
 def model_gains(scenario: Scenario, slot: int, uav: Floats, devices: Floats) -> Floats:

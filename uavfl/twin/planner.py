@@ -14,7 +14,7 @@ from ..model.formulation import formulate
 from ..model.parameters import OUT_OF_REACH, ScenarioBatch
 from ..model.starts import start_at
 from ..model.structure import structure_of
-from ..results.outcome import Outcome, plans_and_outcomes
+from ..results.outcome import Outcome, Outcomes
 from ..scenario.tables import Deadline, Scenario
 from ..solving.candidates import objective_and_excess, points_of, run_backend
 from ..solving.driver import numerics
@@ -175,7 +175,7 @@ class Planner:
 
     def _write_off(self, posed: _Posed, least: LeastViolation) -> str:
         with numerics():
-            [(_, _, outcome)] = plans_and_outcomes(posed.data, posed.batch, least.point[:, None])
+            outcome = Outcomes(posed.data, posed.batch, least.point[:, None]).outcome(0)
         need = sum(outcome.energy.by_device.values()) / posed.left.devices.battery
         neediest = int(posed.subset.devices[need.argmax()])
         self._written_off[neediest] = True
@@ -209,7 +209,8 @@ class Planner:
             if not is_valid.any():
                 return False
             best = int(np.where(is_valid, objective * (1 + _GAIN * (np.arange(len(options)) > 0)), np.inf).argmin())
-            plan, _, outcome = plans_and_outcomes(data, batch, point)[best]
+            found = Outcomes(data, batch, point)
+            plan, outcome = found.plan(best), found.outcome(best)
         progress.plan, progress.served_by[progress.slot :] = subset.into(progress.plan, plan), options[best]
         progress.take_legs(plan, left)
         self.outlook, self.routed, self.reassigned = self._outlook(subset, outcome), left.uav.path is None, best > 0

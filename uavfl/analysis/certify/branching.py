@@ -11,7 +11,7 @@ from ...model.parameters import ScenarioBatch
 from ...model.starts import start_on
 from ...model.structure import structure_of
 from ...solving.candidates import Candidate, best, evaluate_runs, run_backend
-from ...solving.multistart import CHUNK_CELLS
+from ...solving.chunking import CHUNK_CELLS
 from ...solving.paths import first_path, path_of
 from ...util.arrays import Floats
 from .boxes import Boxes, whole_space

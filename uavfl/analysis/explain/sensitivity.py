@@ -13,7 +13,7 @@ from ...model.structure import Structure, sizes_of, structure_of
 from ...results.result import Explanation
 from ...scenario.inputs import Inputs
 from ...scenario.tables import Scenario
-from ...solving.multistart import chunks
+from ...solving.chunking import chunks
 from ...util.arrays import Floats
 from .lagrangian import Lagrangian
 from .values import Stated, continuous_values, scaled

@@ -14,9 +14,9 @@ from ...model.starts import start_on
 from ...model.structure import sizes_of, structure_of
 from ...scenario.tables import Scenario
 from ...solving.candidates import points_of, violation_at
+from ...solving.chunking import chunks
 from ...solving.driver import solve_unexplained
 from ...solving.feasibility import violation_runs
-from ...solving.multistart import chunks
 from ...solving.paths import first_path, path_of
 from ...util.arrays import Floats
 

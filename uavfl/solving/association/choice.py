@@ -13,21 +13,19 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ...backend import DEFAULT
 from ...model.assignments import rules, with_assignment
 from ...model.counts import relaxed
 from ...model.formulation import formulate
 from ...model.parameters import ScenarioBatch
 from ...model.plan import Plan
-from ...model.starts import start_on
 from ...model.structure import structure_of
 from ...results.result import SearchReport
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats
 from ...util.progress import progress_bar
-from ..candidates import Candidate, best, evaluate_runs, points_of, run_backend
+from ..candidates import Candidate, best
 from ..integer_counts import chooses_counts, settle_counts
-from ..paths import path_of
+from ..screening import Screening
 from .moves import Moves
 from .prices import Prices
 from .search import Effort, LocalSearch
@@ -124,12 +122,11 @@ class _Stages:
             [with_assignment(self.scenario, move.served_by) for move in close], [[move.path] for move in close]
         )
         data = ScenarioBatch(real)
-        batch, paths = data.batch(formulate(structure_of(real[0]))), np.stack([move.path for move in close], axis=-1)
-        runs = run_backend(DEFAULT, batch, start_on(paths, data, batch), screening=True)
-        candidates = evaluate_runs(DEFAULT, batch, runs)
+        screening = Screening(data, data.batch(formulate(structure_of(real[0]))))
+        candidates = [its[0] for its in screening.from_paths({i: [one.path] for i, one in enumerate(close)}).values()]
         at = candidates.index(winner := best(candidates))
-        paths = paths if winner.status == "failed" else path_of(batch, points_of(runs, batch))
-        return _Finish(real[at], paths[..., at], winner)
+        path = close[at].path if winner.status == "failed" else screening.paths_at({at: [winner.run.point]})[at][0]
+        return _Finish(real[at], path, winner)
 
     def _history(self, search: LocalSearch, final: Candidate) -> Floats:
         """Its last line is the final plan, at the time when the search first came that low."""
