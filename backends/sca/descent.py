@@ -18,6 +18,8 @@ from .step import convex_step
 
 ASTRAY = 1e-2
 """A step that breaks a constraint or raises the objective by more than this is a breakdown, not an inaccuracy."""
+WILD = 0.1
+"""An extrapolation that does so by more than this has usually shrunk a length to nothing, and is not worth a step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,5 +95,10 @@ class Descent:
             leap = self._extrapolation.leap(
                 trial.point, np.sign(gradient) * batch.reachable_fall(trial.point, gradient)
             )
-        self._leapt = leap is not None
-        self._anchor = trial.point if leap is None else self._tighten(np.clip(trial.point + leap, *batch.bounds))
+        self._anchor, self._leapt = trial.point, False
+        for change in () if leap is None else (leap, leap / 4):
+            anchor = self._tighten(np.clip(trial.point + change, *batch.bounds))
+            objective, rows, _ = batch.values(anchor)
+            if rows.max(initial=objective.item() - trial.objective) < WILD:
+                self._anchor, self._leapt = anchor, True
+                return

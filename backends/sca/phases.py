@@ -1,5 +1,7 @@
 """A whole run: first to a feasible point, then downhill."""
 
+from collections import deque
+
 import numpy as np
 
 from uavfl.algebra.batch import Batch
@@ -20,13 +22,17 @@ HOPELESS = 0.02
 """The search for a feasible point ends when it can remove no more than this part of the violation."""
 LAST_DIGITS = 1e-5
 """Refining a point may change its log objective by no more than this."""
+STALL = 3
+"""A run has stalled if this many steps together gain only the last digits, and do not halve the residual."""
 
 
 class _Phases:
     def __init__(self, batch: Batch, options: Options) -> None:
-        self.batch, self.solver, self.history = batch, ConeSolver(options["solver"]), History()
+        self.batch, self.history = batch, History()
+        self.solver = ConeSolver(options["solver"], may_jam=has_lengths(batch))
         self.tolerance, self.steps_left = options["tolerance"], options["max_iterations"]
         self.extrapolate = options["extrapolate"]
+        self.refined: Iterate | None = None
         if not isinstance(self.extrapolate, bool):
             raise BadInput(f"option 'extrapolate': expected true or false, got {shown(self.extrapolate)}")
 
@@ -41,9 +47,16 @@ class _Phases:
             self._record(descent.best)
         if not descent.best.feasible:
             descent = self._descent_from(self._nearest_to_feasible(descent.best.point))
+        recent = deque([descent.best], STALL + 1)
         while descent.best.feasible and descent.best.residual > self.tolerance and self._may_step(descent):
             descent.step()
-            self._record(descent.best)
+            self._record(best := descent.best)
+            recent.append(best)
+            gain = recent[0].objective - best.objective
+            if len(recent) > STALL and gain < LAST_DIGITS and best.residual > recent[0].residual / 2:
+                self.refined = _refined(self.batch, best)
+                if self.refined:
+                    return best, "the objective had settled"
         best = descent.best
         if best.feasible and best.residual <= self.tolerance:
             return best, "the first-order residual is within the tolerance"
@@ -104,7 +117,7 @@ def solve(batch: Batch, start: Floats, options: Options) -> Run:
     phases = _Phases(batch, options)
     best, message = phases.run(start)
     details = {"solver": phases.solver.name, "solver_time_s": phases.solver.seconds}
-    if refined := _refined(batch, best):
+    if refined := phases.refined or _refined(batch, best):
         best, message, details = refined, f"{message}, and newton refined it", details | {"refined_by": "newton"}
     history = phases.history
     return Run(best.point[:, 0], best.multipliers[:, 0], history.array(), message, details, history.iterates)

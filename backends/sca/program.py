@@ -111,8 +111,8 @@ class Program:
         # cvxpy keeps the parameters' values in the compiled problem, which threads share.
         with IN_USE:
             for parameter, indices in self._parameters:
-                parameter.value = values[indices]
-            self._caps.value = caps
+                parameter.save_value(values[indices])  # Setting `value` would check it again, and slowly.
+            self._caps.save_value(caps)
             solution = solver.solve(self._problem)
         if solution.status not in cp.settings.SOLUTION_PRESENT:
             return None

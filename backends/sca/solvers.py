@@ -38,7 +38,8 @@ _SETTINGS: dict[str, Callable[[float, int], dict[str, Any]]] = {"clarabel": _cla
 class ConeSolver:
     """One run's use of a solver. Nothing carries over from another run, so the order of runs changes no result."""
 
-    def __init__(self, name: object) -> None:
+    def __init__(self, name: object, *, may_jam: bool = False) -> None:
+        """`may_jam` is for exponential cones that are badly scaled. Late iterations gain next to nothing on those."""
         if not isinstance(name, str) or name.lower() not in _SETTINGS:
             raise BadInput(f"option 'solver': expected one of {', '.join(_SETTINGS)}, got {name!r}")
         self.name = name.lower()
@@ -49,12 +50,15 @@ class ConeSolver:
         self.exponential_cones = True
         """Until the solver breaks down on them. Second-order cones then take over: looser bounds, but sturdier."""
         self._last: dict[object, Data] = {}
+        self._may_jam = may_jam
         self.aim(gap=1e-9, setbacks=0)
 
     def aim(self, gap: float, setbacks: int) -> None:
         """Set the duality gap to reach. After steps that were of no use, a solver may change its other settings."""
         self._settings = _SETTINGS[self.name](gap, setbacks)
         self.exponential_cones &= setbacks < 4
+        if self._may_jam and self.exponential_cones and self.name == "clarabel":
+            self._settings["max_iter"] = 50 * (1 + setbacks)
 
     def solve(self, problem: Any) -> Any:
         """cvxpy's Solution. Unlike `problem.solve`, this neither raises nor warns when the solver falls short."""

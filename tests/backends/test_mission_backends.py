@@ -17,6 +17,14 @@ def test_each_backend_reaches_the_optimum(backend, changes):
     assert theirs.status == "optimal" and theirs.objective == pytest.approx(ours.objective, rel=1e-6)
 
 
+def test_sca_hands_over_once_its_objective_has_settled():
+    """Left alone, it creeps through all of its 200 steps here."""
+    result = uavfl.solve(mission(), "sca")
+    assert result.details["refined_by"] == "newton" and result.iterations < 100
+    assert result.status == "optimal" and result.objective == pytest.approx(solved_mission().objective, rel=1e-6)
+    assert result.history.objective[-1] == pytest.approx(result.objective, rel=1.1e-5)
+
+
 def test_sca_cut_short_is_not_finished_by_newton():
     result = uavfl.solve_many([mission()], "sca", options={"max_iterations": 3})[0]
     assert result.status != "optimal" and "refined" not in str(result.to_dict())

@@ -1,6 +1,7 @@
 """A disk that fills, and the slips of a newcomer, through the command line."""
 
 import errno
+import os
 import re
 import resource
 import shlex
@@ -36,7 +37,8 @@ def test_a_pdf_that_does_not_fit_names_the_cause():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
 
     command = [*COMMAND, "solve", "pinned", "--plot", "plan.pdf"]
-    done = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True, timeout=60)
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # Python would keep bytecode that was cut short.
+    done = subprocess.run(command, preexec_fn=limit_files, env=environment, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "102.7432 J" in done.stdout) == (2, True)
     assert "plan.pdf: cannot be written: File too large" in done.stderr
     assert not list(Path().iterdir())
