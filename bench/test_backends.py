@@ -21,12 +21,14 @@ PROFILE_SEEDS = range(9000, 9060)
     [
         ("sca", "dang-shin", "inside the cone solver", "solver_time_s", 0.5, 1),
         ("sca", "farm", "inside the cone solver", "solver_time_s", 0.5, 1),
+        ("sca", "orchard", "inside the cone solver", "solver_time_s", 0.5, 1),
+        ("slsqp", "orchard", "in our evaluations", "evaluation_time_s", 0, 0.25),
         ("slsqp", "farm", "in our evaluations", "evaluation_time_s", 0, 0.25),
     ],
 )
 def test_overhead(report, backend, name, part, timer, least, most):
     scenario, results = uavfl.load(name), []
-    [median], _ = race(7, lambda: results.append(uavfl.solve(scenario, backend)))
+    [median], _ = race(3 if name == "orchard" else 7, lambda: results.append(uavfl.solve(scenario, backend)))
     share = np.median([result.details[timer] / result.solve_time_s for result in results[1:]])
     work, seconds = f"`{backend}` on `{name}`", duration(median)
     report("overhead", Work=work, Time=seconds, Iterations=results[-1].iterations, Of_which=f"{share:.0%} {part}")

@@ -91,3 +91,37 @@ def test_interfaces(report, tmp_path, devices, slots):
     seconds |= {name: duration(command(*arguments)[0]) for name, arguments in commands.items()}
     report("interfaces", Size=f"{devices:,} × {slots}", **seconds)
     assert uavfl.Result.load(saved).objective == pytest.approx(result.objective)
+
+
+def feature_times(scenario, folder):
+    result, [infeasible] = uavfl.solve(scenario), uavfl.solve_many([uavfl.load(scenario, {"deadline.total": "20 s"})])
+    steps = {
+        "solve": lambda: uavfl.solve(scenario),
+        "sensitivities": lambda: result.sensitivities,
+        "remedies": lambda: infeasible.remedies,
+        "certify": lambda: uavfl.solve(scenario, certify=True),
+        "`ipopt`": lambda: uavfl.solve(scenario, "ipopt"),
+        "MATLAB export": lambda: uavfl.export_matlab(scenario, folder / "matlab"),
+        "LaTeX export": lambda: uavfl.export_latex(scenario, folder / "latex"),
+    }
+    seconds = {}
+    for name, step in steps.items():
+        try:
+            [taken], [answer] = race(1, step)
+        except uavfl.BadInput:
+            seconds[name] = "–"
+        else:
+            assert answer, name
+            seconds[name] = duration(taken)
+    return seconds
+
+
+def test_features(report, tmp_path):
+    feature_times(uavfl.load("tdma"), tmp_path)  # It imports what they need.
+    for name, source in {
+        "`farm`": "farm",
+        "`farm`, 100 × 20": grown(tmp_path, "farm", 100, 20, seed=7),
+        "`orchard`": "orchard",
+        "`fleet`": "fleet",
+    }.items():
+        report("features", Scenario=name, **feature_times(uavfl.load(source), tmp_path))

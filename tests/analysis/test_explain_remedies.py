@@ -6,6 +6,7 @@ from random_scenarios import random_scenario
 from resolving import has_plan, wrong_remedies
 
 import uavfl
+from uavfl.analysis.certify.relaxation import violation_bound
 from uavfl.analysis.explain import remedies
 from uavfl.analysis.explain.adjustable import DOWN, UP, AdjustableBound
 from uavfl.results.summary import result_summary
@@ -67,6 +68,16 @@ def test_a_layout_with_several_local_optima():
 @pytest.mark.parametrize("seed", [2, 6])
 def test_random_scenarios(seed):
     assert len(remedied(random_scenario(seed, max_devices=7, max_slots=4)).remedies) >= 2
+
+
+@pytest.mark.parametrize("overrides", [{"deadline.total": "10 s"}, {"devices.battery": "10 mJ"}])
+def test_a_proof_in_place_of_screening_loses_no_remedy(monkeypatch, overrides):
+    scenario, bounds = uavfl.load("farm", {"uav.slots": 2, "uav.max_step": "1 km", **FEW, **overrides}), []
+    screened = uavfl.solve_many([scenario])[0].remedies
+    monkeypatch.setattr(remedies, "_WORTH_A_PROOF", 0)
+    monkeypatch.setattr(remedies, "violation_bound", lambda one: bounds.append(violation_bound(one)) or bounds[-1])
+    assert screened and uavfl.solve_many([scenario])[0].remedies == pytest.approx(screened, rel=1e-6)
+    assert max(bounds) > remedies.SHARPNESS
 
 
 def test_a_users_own_limit():

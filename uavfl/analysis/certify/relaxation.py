@@ -10,15 +10,17 @@ from ...algebra.problem import Limit
 from ...algebra.smoothing import smooth
 from ...backend import DEFAULT, VIOLATION_TOLERANCE, Run
 from ...model.formulation import Model, formulate
+from ...model.options import lacking
 from ...model.parameters import ScenarioBatch
 from ...model.parts.base import DEVICE
 from ...model.parts.declarations import part
 from ...model.starts import start_on
 from ...model.structure import structure_of
+from ...scenario.tables import Scenario
 from ...solving.candidates import points_of, run_backend, violation_at
 from ...solving.feasibility import violation_runs
 from ...util.arrays import Flags, Floats
-from .boxes import Boxes
+from .boxes import Boxes, whole_space
 from .cuts import DISTANCE, Cuts, cuts_from
 
 ACCURATE = {"tolerance": 1e-10, "max_iterations": 60}
@@ -50,21 +52,39 @@ def accurate_runs(batch: Batch, starts: Floats) -> Sequence[Run]:
     return run_backend(DEFAULT, batch, starts, ACCURATE)
 
 
-def relax(data: ScenarioBatch, original: Batch, boxes: Boxes) -> tuple[Cuts, Flags]:
-    """A cut for each box, and whether the box is proven to hold no valid plan."""
+def _relaxed(data: ScenarioBatch, original: Batch, boxes: Boxes) -> tuple[Batch, Floats]:
+    """The problem of each box, and its start."""
     [scenario] = data.scenarios
-    devices = scenario.devices.position
-    nearest, farthest = boxes.squared_distances(devices)
+    nearest, farthest = boxes.squared_distances(scenario.devices.position)
     # A cut holds at all distances, so these ends may be moved to suit the solver: away from 0 and from each other.
     ends = dict(zip(_ENDS, (np.maximum(nearest, 1e-9 * farthest), farthest * (1 + 1e-5)), strict=True))
     problem = smooth(formulate(structure_of(scenario)._replace(model=BoxModel)))
     batch = Batch(problem, original.sizes, original.take([0] * len(boxes)).parameters | ends, len(boxes))
-    starts = start_on(boxes.centre, data, batch)
+    return batch, start_on(boxes.centre, data, batch)
+
+
+def _violation_bounds(data: ScenarioBatch, batch: Batch, starts: Floats, boxes: Boxes) -> Floats:
+    """Every plan in a box has a constraint whose logarithm is at least this."""
+    return cuts_from(*violation_runs(DEFAULT, batch, starts, ACCURATE)).over(boxes, data.scenarios[0].devices.position)
+
+
+def relax(data: ScenarioBatch, original: Batch, boxes: Boxes) -> tuple[Cuts, Flags]:
+    """A cut for each box, and whether the box is proven to hold no valid plan."""
+    batch, starts = _relaxed(data, original, boxes)
     runs = accurate_runs(batch, starts)
     excess = violation_at(batch, points_of(runs, batch))
     undecided = np.flatnonzero(~(excess <= VIOLATION_TOLERANCE))
     infeasible = np.zeros(len(boxes), bool)
     if len(undecided):
-        least = cuts_from(*violation_runs(DEFAULT, batch.take(undecided), starts[:, undecided], ACCURATE))
-        infeasible[undecided] = least.over(boxes[undecided], devices) > 0
+        least = _violation_bounds(data, batch.take(undecided), starts[:, undecided], boxes[undecided])
+        infeasible[undecided] = least > 0
     return cuts_from(batch, runs), infeasible
+
+
+def violation_bound(scenario: Scenario) -> float:
+    """A lower bound on the log violation, on any path. It is minus infinity where the proof does not apply."""
+    structure = structure_of(scenario)
+    if structure.path_pinned or lacking(structure, "certifiable"):
+        return -np.inf
+    data, space = ScenarioBatch([scenario]), whole_space(scenario)
+    return float(_violation_bounds(data, *_relaxed(data, data.batch(formulate(structure)), space), space)[0])

@@ -65,7 +65,8 @@ def eta_steps(learning: Learning, eta: float, way: int) -> Iterator[float]:
 
 
 def _is_uneven(devices: Devices, name: str) -> bool:
-    return len(np.unique(getattr(devices, name))) > 1
+    values = getattr(devices, name)
+    return bool(values.min() < values.max())
 
 
 def adjustable_bounds(scenario: Scenario, inputs: Inputs, problem: Problem) -> Iterator[AdjustableBound]:

@@ -14,13 +14,14 @@ from ...model.assignments import Choices, with_assignment
 from ...model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_buy_time, with_counts
 from ...model.formulation import formulate
 from ...model.parameters import ScenarioBatch
-from ...model.structure import structure_of
+from ...model.structure import sizes_of, structure_of
 from ...results.result import Explanation, Result
 from ...scenario.inputs import Inputs
 from ...scenario.tables import Scenario
 from ...solving.exploration import first_wave
 from ...solving.tours import all_extra_paths, evenly
 from ...util.arrays import Floats
+from ..certify.relaxation import violation_bound
 from .adjustable import AdjustableBound, adjustable_bounds, eta_steps
 from .trials import FeasibilityProblem, FeasibilityResult, Steps, run_together
 from .values import overridden
@@ -41,6 +42,8 @@ _FURTHER = (4e-4, 4e-3, 0.04, 0.4)
 _MOST_TRIALS, _MOST_RESTARTS, _MOST_STEPS = 60, 8, 100
 _NEIGHBOURS, _PATHS = (1, 2, 3, 4, 6, 10, 20, 60), 2
 """Other counts are sought this far each way among the candidates, on this many of the best paths."""
+_WORTH_A_PROOF = 2000
+"""Paths × slots × devices. Fewer are screened in less time than a proof takes."""
 
 
 def explain_conflict(scenario: Scenario, choices: Choices) -> Explanation:
@@ -145,6 +148,9 @@ class _BoundSearch:
         fractional, paths = relaxed(scenario, scenario.learning.eta), all_extra_paths(scenario)
         # A solve, too, tries only a few of them where legs take time. Zones part the paths, so all are kept there.
         paths = paths if scenario.no_fly else evenly(paths, first_wave(scenario))
+        # Most keys cannot cure a conflict. One convex problem often proves that, in place of a run from every path.
+        if len(paths) * sizes_of(scenario).cells >= _WORTH_A_PROOF and violation_bound(fractional) > SHARPNESS:
+            return []
         reached: list[FeasibilityResult] = yield [FeasibilityProblem(fractional, path) for path in [*paths, None]]
         return [path for miss, path in sorted(reached, key=lambda one: one.miss)[:_PATHS] if miss < SHARPNESS]
 
