@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, combinations, islice, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.assignments import loads
 from ...scenario.tables import Scenario
@@ -47,40 +48,44 @@ def cheapest(
 
 def _flow(scenario: Scenario, cost: Floats, most: Indices | int | None) -> Indices | None:
     """The rules are those of a network flow, so the linear programme has a solution of whole numbers."""
-    from scipy import optimize, sparse
-
     slots, uavs, devices = cost.shape
     [links] = np.isfinite(cost.ravel()).nonzero()
     slot, uav, device = np.unravel_index(links, cost.shape)
     least, per_round = scenario.schedule.min_slots if scenario.schedule else 0, scenario.devices_per_round
+    # For each kind of rule: the row that each link counts in, how many rows there are, and their least and most links.
     rules = [
-        (slot, np.full(slots, per_round), per_round),
-        (device, np.full(devices, least), slots),
-        (slot * devices + device, np.zeros(slots * devices), 1),
-        (
-            slot * uavs + uav,
-            np.zeros(slots * uavs),
-            np.broadcast_to(per_round if most is None else most, (slots, uavs)).ravel(),
-        ),
+        (slot, slots, per_round, per_round),
+        (device, devices, least, slots),
+        (slot * devices + device, slots * devices, 0, 1),
+        (slot * uavs + uav, slots * uavs, 0, per_round if most is None else np.ravel(most)),
     ][: 4 if uavs > 1 else 2]
-    firsts = np.cumsum([0, *(len(low) for _, low, _ in rules)])
-    rows = np.column_stack([row + first for (row, _, _), first in zip(rules, firsts, strict=False)]).ravel()
-    matrix = sparse.csc_array(
-        (np.ones(len(rows)), rows, np.arange(0, len(rows) + 1, len(rules))), (firsts[-1], len(links))
-    )
-    lower = np.concatenate([low for _, low, _ in rules])
-    upper = np.concatenate([np.broadcast_to(high, len(low)) for _, low, high in rules])
+    rows, first = np.empty((len(links), len(rules)), np.int32), 0
+    limits = np.empty((2, sum(rule[1] for rule in rules)))
+    for kind, (row, count, low, high) in enumerate(rules):
+        rows[:, kind], limits[0, first : first + count], limits[1, first : first + count] = first + row, low, high
+        first += count
     # HiGHS has absolute tolerances, so the costs are scaled to those of the links that it will choose.
     costs = cost.ravel()[links]
     scaled = costs / (np.partition(costs, len(costs) // 10)[len(costs) // 10] + 1e-300)
-    found = optimize.milp(
-        scaled.clip(0, 1e9), constraints=(matrix, lower, upper), bounds=(0, 1), options={"presolve": False}
-    )
-    if found.x is None:
+    if (taken := _cheapest_links(scaled.clip(0, 1e9), rows, limits)) is None:
         return None
     chosen = np.zeros(cost.size, np.intp)
-    chosen[links] = np.rint(found.x)
+    chosen[links] = np.rint(taken)
     return chosen.reshape(cost.shape)
+
+
+def _cheapest_links(costs: Floats, rows: NDArray[np.int32], limits: Floats) -> list[float] | None:
+    """A share from 0 to 1 for each link. HiGHS is called directly, as SciPy's way to it takes four times as long."""
+    import highspy
+
+    count, highs, none = len(costs), highspy.Highs(), np.zeros(0, np.int32)
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("presolve", "off")
+    highs.addRows(limits.shape[1], limits[0], limits[1], 0, none, none, np.zeros(0))
+    starts = np.arange(0, rows.size, rows.shape[1], dtype=np.int32)
+    highs.addCols(count, costs, np.zeros(count), np.ones(count), rows.size, starts, rows.ravel(), np.ones(rows.size))
+    highs.run()
+    return highs.getSolution().col_value if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal else None
 
 
 class Symmetry:
