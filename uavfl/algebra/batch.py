@@ -78,11 +78,12 @@ class Batch:
     def evaluate(self, expressions: Sequence[Expression], point: Floats) -> list[Floats]:
         """The values of any expressions in the problem's variables and parameters, each with its full shape."""
         values, _ = self.run(_value_code(self.problem, tuple(expressions)), point)
-        shapes = [(*self.sizes.shape(expression.axes), self.members) for expression in expressions]
-        return [
-            value if getattr(value, "shape", None) == shape else np.full(shape, value)
-            for value, shape in zip(values, shapes, strict=True)
-        ]
+        for i, expression in enumerate(expressions):
+            shape = (*self.sizes.shape(expression.axes), self.members)
+            if getattr(values[i], "shape", None) != shape:
+                whole = np.empty(shape)
+                whole[...], values[i] = values[i], whole
+        return values
 
     def values(self, point: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         """log objective, log constraints, and a function from multipliers to the gradient of the Lagrangian."""
@@ -103,15 +104,21 @@ class Batch:
         """The point nearest to these values of the variables, by name and in their own units. Others are 1."""
         point = np.zeros((self.unknowns.size, self.members))
         for unknown, block in zip(self.problem.unknowns, self.unknowns.split(point), strict=True):
-            block[...] = self.to_solver(unknown, values.get(unknown.name, 1.0), point)
+            block[...] = self.to_solver(unknown, values.get(unknown.name, 1.0))
         return np.clip(point, *self.bounds)
 
-    def to_solver(self, unknown: Unknown, value: Floats | float, anywhere: Floats) -> Floats:
-        """A value of a variable as solvers see it. `anywhere` is any point."""
+    def to_solver(self, unknown: Unknown, value: Floats | float) -> Floats:
+        """A value of a variable as solvers see it."""
         if unknown.scale is None:
             return np.asarray(np.log(value))
-        scale, *offset = self.evaluate(unknown.frame, anywhere)
+        scale, *offset = (self._frames[node] for node in unknown.frame)
         return np.asarray((value - sum(offset)) / scale)
+
+    @cached_property
+    def _frames(self) -> dict[Expression, Floats]:
+        """The scales and offsets of all the variables."""
+        nodes = list(dict.fromkeys(node for unknown in self.problem.unknowns for node in unknown.frame))
+        return dict(zip(nodes, self.evaluate(nodes, np.zeros((self.unknowns.size, self.members))), strict=True))
 
     def tighten(self, point: Floats) -> Floats:
         """The point with every epigraph variable set to the maximum that it replaces."""

@@ -40,12 +40,12 @@ class Choices(NamedTuple):
 
 def links(served_by: Indices, uavs: int) -> Flags:
     """Whether each UAV serves each device. A second axis, for the UAVs, comes before that of the devices."""
-    return np.stack([served_by == number for number in range(1, uavs + 1)], axis=1)
+    return np.equal(served_by[:, None], np.arange(1, uavs + 1).reshape(-1, *[1] * (served_by.ndim - 1)))
 
 
 def loads(served_by: Indices, uavs: int) -> Indices:
     """How many devices each UAV serves. The second axis holds the UAVs, in place of the devices."""
-    return np.asarray(np.count_nonzero(links(served_by, uavs), axis=2))
+    return np.asarray(links(served_by, uavs).sum(axis=2))
 
 
 def _load(served_by: Indices, number: int, scenario: Scenario) -> Floats:

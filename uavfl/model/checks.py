@@ -41,8 +41,8 @@ def plan_checks(
     """By member, for those that have any. Arrays pick out those few, as a study has thousands of members."""
     checks = defaultdict(list)
     if data.scenarios[0].uav.path is None and data.scenarios[0].area.size:
-        positions, (low, high) = data["devices.position"][:, :2], data.corners
-        beyond = np.array([positions.min(axis=0) < low, positions.max(axis=0) > high])
+        along, (low, high) = [data["devices.position"][:, axis] for axis in (0, 1)], data.corners
+        beyond = np.array([[its.min(axis=0) for its in along] < low, [its.max(axis=0) for its in along] > high])
         for i in _members_with(beyond):
             room = np.abs(plan_of(i).uav_m.reshape(-1, 1, 3)[..., :2] - data.corners[..., i]).min(axis=0)
             if (beyond[..., i] & (room < _ON_EDGE * data["area.size"][i])).any():

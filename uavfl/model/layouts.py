@@ -1,10 +1,19 @@
 """Many scenarios that differ only in where the devices stand, held as one array."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats, Indices
+
+
+def changed_alike(scenarios: Sequence[Scenario], change: Callable[[Scenario], Scenario]) -> list[Scenario]:
+    """Each scenario after a change that leaves the devices alone. Layouts of one scenario stay such."""
+    changed = cache(change)
+    return [
+        changed(one) if one.unmoved is one else changed(one.unmoved).moved(one.devices.position) for one in scenarios
+    ]
 
 
 class Layouts(Sequence[Scenario]):

@@ -85,16 +85,15 @@ class ScenarioBatch:
         return batch
 
     def _posed(self, problem: Problem) -> Batch:
-        sizes = sizes_of(self.scenarios[0])
+        sizes, is_standard = sizes_of(self.scenarios[0]), self.scenarios[0].model is None
 
         def parameters() -> dict[str, Floats]:
-            counts = set(COUNT.values())
-            return {node.name: self.array(node, sizes) for node in problem.parameters if node not in counts}
+            plain, others = _by_kind(problem, is_standard)
+            numbers = self.each(attrgetter(*plain)).reshape(len(plain), 1, 1, -1) if plain else ()
+            return dict(zip(plain, numbers, strict=True)) | {node.name: self.array(node, sizes) for node in others}
 
         # A user's model may read a number that is not there, and that must be said before any work is spent.
-        return Batch(
-            smooth(problem), sizes, parameters() if self.scenarios[0].model else parameters, len(self.scenarios)
-        )
+        return Batch(smooth(problem), sizes, parameters if is_standard else parameters(), len(self.scenarios))
 
     def evaluate(self, fixed: Sequence[Expression]) -> list[Floats]:
         """The values of expressions that hold no variable."""
@@ -106,7 +105,7 @@ class ScenarioBatch:
         shape = sizes.shape(node.axes)
         if node.name.startswith(CUSTOM):
             return self.each(lambda one: _custom(one, node, shape))
-        values = _reader(node.name)(self)
+        values = _read(node.name, self)
         if node.name.startswith("served."):
             return values
         if values.size != shape[0] * shape[1] * len(self.scenarios):
@@ -125,16 +124,35 @@ def _side_by_side(value: Callable[[Scenario], Any], scenarios: Sequence[Scenario
     return np.ascontiguousarray(values.transpose(*range(1, values.ndim), 0)) if values.ndim > 1 else values
 
 
-@lru_cache(maxsize=4096)
-def _reader(name: str) -> Callable[[ScenarioBatch], Floats]:
+@lru_cache(maxsize=256)
+def _by_kind(problem: Problem, is_standard: bool) -> tuple[list[str], list[Parameter]]:
+    """The parameters that are sure to be plain numbers of a scenario, which are read in one go, and the others."""
+    nodes = [node for node in problem.parameters if node not in COUNT.values()]
+    plain = [node.name for node in nodes if is_standard and not node.axes and not _derivation(node.name)]
+    return plain, [node for node in nodes if node.name not in plain]
+
+
+def _read(name: str, data: ScenarioBatch) -> Floats:
     """A parameter is named after its attribute of Scenario, with a last part for what is derived from that."""
+    if derive := _derivation(name):
+        return derive(data)
+    try:
+        if attrgetter(name)(data.scenarios[0]) is not None:
+            return data[name]
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise BadInput(f"{data.scenarios[0].name}: the model reads {name}, which is not a number of this scenario")
+
+
+@lru_cache(maxsize=4096)
+def _derivation(name: str) -> Callable[[ScenarioBatch], Floats] | None:
     if name in _DERIVED:
         return _DERIVED[name]
     if name.startswith("served."):
         return lambda data: masks([name], data.served_by, data.scenarios[0])[name]
     (plain, _, number), (path, _, part) = name.partition(MARK), name.rpartition(".")
     if number:
-        return lambda data: _reader(plain)(data.each_uav[int(number) - 1])
+        return lambda data: _read(plain, data.each_uav[int(number) - 1])
     if name.startswith(("pairs.", "legs.pairs.")):
         return _each(lambda one: _of_pair(one, name))
     if part in ("x", "y", "z") and path in _POINTS:
@@ -143,22 +161,13 @@ def _reader(name: str) -> Callable[[ScenarioBatch], Floats]:
     if path.startswith("no_fly."):
         zone = int(path.removeprefix("no_fly."))
         return partial(_intrusion, zone) if part == "intrusion" else _each(lambda one: _of_zone(one, zone, part))
-    return partial(_number, name, attrgetter(name))
-
-
-def _number(name: str, read: Callable[[Scenario], Any], data: ScenarioBatch) -> Floats:
-    try:
-        if read(data.scenarios[0]) is not None:
-            return data[name]
-    except (AttributeError, TypeError, ValueError):
-        pass
-    raise BadInput(f"{data.scenarios[0].name}: the model reads {name}, which is not a number of this scenario")
+    return None
 
 
 def _intrusion(zone: int, data: ScenarioBatch) -> Floats:
     paths = data.pinned_path().transpose(2, 0, 1)
     nearest = [distances_from_zones(*pair)[:, zone].min() for pair in zip(data.scenarios, paths, strict=True)]
-    return np.asarray(np.maximum(2 - nearest / _reader(f"no_fly.{zone}.clearance")(data), 0.5))
+    return np.asarray(np.maximum(2 - nearest / _read(f"no_fly.{zone}.clearance", data), 0.5))
 
 
 def _custom(scenario: Scenario, node: Parameter, shape: tuple[int, ...]) -> Floats:
@@ -210,7 +219,7 @@ def _device_range(name: str) -> dict[str, Callable[[ScenarioBatch], Floats]]:
     floor, cap = f"devices.min_{name}", f"devices.max_{name}"
 
     def pinned(data: ScenarioBatch) -> Floats:
-        return np.where(data[floor] == data[cap], 1.0, 0.0)
+        return np.equal(data[floor], data[cap]).astype(float)
 
     return {
         f"devices.{name}.pinned": pinned,

@@ -21,7 +21,7 @@ SCATTERED_PAIRS = 4
 
 def start_on(path: Floats, data: ScenarioBatch, batch: Batch) -> Floats:
     """Each variable at its declared start, for waypoints of the shape (slots, 3 × UAVs, members)."""
-    paths = np.split(path, path.shape[1] // 3, axis=1)
+    paths = [path[:, first : first + 3] for first in range(0, path.shape[1], 3)]
     if "uav.least_gap" in batch.parameters:
         # A little more than the gap, since two UAVs at one place have no direction in which to part.
         gap = 1.05 * batch.parameters["uav.least_gap"][0, 0]
@@ -93,10 +93,9 @@ class _Start:
         self._point[...], self._pending = point, {}
         for variable in variables:
             assert variable.exact and variable.unknown
-            self._blocks[variable.unknown][0][...] = self._batch.to_solver(
-                variable.unknown, variable.exact(self._read), point
-            )
-            self._values.clear()
+            unknown = variable.unknown
+            self._blocks[unknown][0][...] = self._batch.to_solver(unknown, variable.exact(self._read))
+            self._values = {node: its for node, its in self._values.items() if unknown not in node.unknowns}
         return self._point
 
     def _read(self, name: str) -> Floats:
@@ -126,7 +125,7 @@ class _Start:
             value = np.where(value > 0, value, variable.start(self._read))
         value = value * self._value(variable.per) if variable.per else value
         block, lower, upper = self._blocks[unknown]
-        seen = self._batch.to_solver(unknown, variable.to_solver(value) if variable.to_solver else value, self._point)
+        seen = self._batch.to_solver(unknown, variable.to_solver(value) if variable.to_solver else value)
         if seen.size > block.size:  # A subclass has given the variable fewer axes than a plan has.
             seen = seen.mean(axis=tuple(axis for axis in (0, 1) if block.shape[axis] == 1), keepdims=True)
         block[...] = np.minimum(np.maximum(seen, lower), upper)

@@ -15,6 +15,7 @@ from ..algebra.batch import Batch
 from ..backend import DEFAULT, RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Run
 from ..model.counts import Counts, candidate_counts, counts_at, relaxed, rounds_buy_time, rounds_in_slots, with_counts
 from ..model.formulation import Model, formulate
+from ..model.layouts import changed_alike
 from ..model.plan import Plan
 from ..model.starts import start_on
 from ..model.structure import sizes_of, structure_of
@@ -61,7 +62,7 @@ def settle_counts(
     if first.learning.eta:
         return [with_counts(one, counts_at(one.learning, one.learning.eta or 0)) for one in scenarios], Leads()
     # Even if any plan will do, the first fractional one may lead to no whole one.
-    fractional = _search([replace(relaxed(one, None), search=Search()) for one in scenarios])
+    fractional = _search(changed_alike(scenarios, lambda one: replace(relaxed(one, None), search=Search())))
     fractional.run(start, known)
     [rounds] = fractional.batch.evaluate([fractional.batch.problem.source.quantities["rounds"]], fractional.points())
     runs = fractional.good_runs()

@@ -136,7 +136,7 @@ class MultiStart:
         if not is_sure or effort(self.batch.sizes) * (1 + PROBES) > CHUNK_CELLS:
             return {}
         first = first_path(self.data)[..., 0]
-        if not (paths := probes(scenario, first)):
+        if not (paths := probes([scenario], [first])[0]):
             return {}
 
         def side_by_side(batch: Batch, starts: Floats) -> list[Candidate]:
@@ -230,7 +230,8 @@ class MultiStart:
         if not structure_of(self.data.scenarios[0]).timed_legs:
             return set()
         ends = self.screening.paths_at({i: [self.candidates[i].run.point] for i in members})
-        paths = {i: its for i, [end] in ends.items() if (its := probes(self.data.scenarios[i], end))}
+        found = probes([self.data.scenarios[i] for i in members], [ends[i][0] for i in members])
+        paths = {i: its for i, its in zip(members, found, strict=True) if its}
         if not self._probed:
             self._probed = self.screening.from_paths({i: its + (known[i] if known else []) for i, its in paths.items()})
         return {i for i in paths if _agree([self.candidates[i], *self._probed[i]])}

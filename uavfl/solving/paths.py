@@ -1,8 +1,8 @@
 """Initial paths. With the waypoints fixed the problem is convex, so they decide which local minimum is found."""
 
 import math
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, product
 
 import numpy as np
 
@@ -32,12 +32,14 @@ def path_toward(data: ScenarioBatch, target: Floats, reach: float = 1.0) -> Floa
     The UAV uses the fraction `reach` of the detour that its limits allow.
     """
     uav = data.scenarios[0].uav
-    path = np.broadcast_to(target, (uav.slots, *target.shape[-2:])).copy()
+    path = np.empty((uav.slots, *target.shape[-2:]))
+    path[...] = target
     if uav.start is None and uav.end is None:
         return path
     flown = np.arange(1.0, uav.slots + 1)[:, None, None]
     ends = [("uav.start", flown)] * (uav.start is not None) + [("uav.end", flown[::-1])] * (uav.end is not None)
-    discs = [(data[key], steps * usual_step(data)) for key, steps in ends]
+    step = usual_step(data)
+    discs = [(data[key], steps * step) for key, steps in ends]
     direct = discs[0][0] + (discs[-1][0] - discs[0][0]) * flown / (uav.slots + 1)
     detour = path[:, :2] - direct
     # The largest fraction of the detour that stays within reach of each end solves a quadratic.
@@ -62,8 +64,8 @@ def usual_step(data: ScenarioBatch) -> Floats:
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
-    product: Floats = (a * b).sum(axis=1, keepdims=True)
-    return product
+    products = a * b
+    return products[:, :1] + products[:, 1:]
 
 
 def first_path(data: ScenarioBatch) -> Floats:
@@ -83,15 +85,16 @@ def first_path(data: ScenarioBatch) -> Floats:
 
 def routes_over(data: ScenarioBatch, served_by: Indices) -> Floats:
     """Paths on which each waypoint lies over the devices that it serves, as far as the start and the end allow."""
-    paths, positions = [], data["devices.position"]
+    paths, positions, (low, high) = [], data["devices.position"], data.corners
     for number, alone in enumerate(data.each_uav, 1):
         if alone.scenarios[0].uav.path is not None:
             paths.append(alone["uav.path"])
             continue
         # A UAV that is idle in a slot keeps to the devices of its other slots, or else to all.
-        weights = (served_by == number) + 1e-4 * (served_by == number).mean(axis=0) + 1e-8
+        own = served_by == number
+        weights = own + 1e-4 * (own.sum(axis=0) / len(own)) + 1e-8
         target = np.einsum("sk...,ka...->sa...", weights / weights.sum(axis=1, keepdims=True), positions)
-        target[:, :2], target[:, 2] = target[:, :2].clip(*data.corners), usual_altitude(data)
+        target[:, :2], target[:, 2] = target[:, :2].clip(low, high), usual_altitude(data)
         paths.append(path_toward(alone, target, reach=0.95))
     return np.concatenate(paths, axis=1)
 
@@ -162,21 +165,28 @@ def paths_without_tours(scenario: Scenario) -> list[Floats]:
     return [*around_zones(scenario), *paths]
 
 
-def probes(scenario: Scenario, found: Floats) -> list[Floats]:
-    """A few paths that lie far apart. If they all lead to the path that was `found`, a mission needs no more.
+def probes(scenarios: Sequence[Scenario], found: Sequence[Floats]) -> list[list[Floats]]:
+    """For each scenario, a few paths that lie far apart. If all lead to the path that was `found`, it needs no more."""
+    targets = list(map(_probe_targets, scenarios, found))
+    owners = [scenario for scenario, its in zip(scenarios, targets, strict=True) for _ in its]
+    if not owners:
+        return targets
+    paths = iter(path_toward(ScenarioBatch(owners), np.transpose([*chain(*targets)]), reach=0.95).transpose(2, 0, 1))
+    return [list(islice(paths, len(its))) for its in targets]
 
-    There are none where more than the links can add a local minimum, as a zone does that the path touches.
-    """
+
+def _probe_targets(scenario: Scenario, found: Floats) -> list[Floats]:
+    """There are none where more than the links can add a local minimum, as a zone does that the path touches."""
     structure, uav = structure_of(scenario), scenario.uav
     only_links = not lacking(structure._replace(no_fly=0, sight=False, propulsion=structure.zigzags), "one_start")
     if not (structure.timed_legs and only_links) or structure.path_pinned or not uav.altitude:
         return []
     if scenario.no_fly and (distances_from_zones(scenario, found) < TOUCHING * scenario.clearances).any():
         return []
-    targets = device_groups(scenario, PROBES)[0]
+    targets = list(device_groups(scenario, PROBES)[0])
     if structure.sight and not structure.altitude_pinned:
-        targets = np.vstack([targets[: PROBES - 1], [*targets[-1, :2], uav.altitude[1]]])
-    return list(path_toward(ScenarioBatch([scenario]), targets.T, reach=0.95).transpose(2, 0, 1))
+        targets = [*targets[: PROBES - 1], np.array([*targets[-1][:2], uav.altitude[1]])]
+    return targets
 
 
 def _beside_zones(scenario: Scenario) -> Iterator[Floats]:
@@ -211,15 +221,21 @@ def device_groups(scenario: Scenario, most: int) -> tuple[Floats, Indices]:
     assert scenario.uav.altitude
     positions, radius = scenario.devices.position[:, :2], basin_width(scenario)
     group = np.zeros(len(positions), int)
-    distance = np.linalg.norm(positions - positions[0], axis=1)
+
+    def distances(device: int) -> Floats:
+        squares = (positions - positions[device]) ** 2
+        return np.asarray(np.sqrt(squares[:, 0] + squares[:, 1]))
+
+    distance = distances(0)
     for number in range(1, most):
-        if distance.max() <= radius:
+        if distance[farthest := int(distance.argmax())] <= radius:
             break
-        to_new = np.linalg.norm(positions - positions[distance.argmax()], axis=1)
+        to_new = distances(farthest)
         group[to_new < distance] = number
         distance = np.minimum(distance, to_new)
     members = np.bincount(group)
-    centres = np.stack([np.bincount(group, axis) / members for axis in positions.T], axis=1)
-    stops = np.insert(centres.clip(*scenario.area.corners), 2, scenario.uav.altitude[0], axis=1)
-    order = np.argsort(-members, kind="stable")
+    stops = np.full((len(members), 3), scenario.uav.altitude[0])
+    for axis, low in enumerate(scenario.area.origin):
+        stops[:, axis] = (np.bincount(group, positions[:, axis]) / members).clip(low, low + scenario.area.side)
+    order = (-members).argsort(kind="stable")
     return stops[order], members[order]

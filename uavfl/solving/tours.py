@@ -66,7 +66,8 @@ def moves(scenario: Scenario, path: Floats) -> list[Floats]:
     pairs = [(place, stop) for place in range(len(places)) for stop in range(len(stops)) if place != stop]
     cuts = [(a, b) for a, b in combinations(range(len(path) + 1), 2) if b - a > 1 and (taut[a] or taut[b])]
     most = min(MOST_MOVES, affordable_paths(scenario))
-    paths = [_moved(scenario, path, place_of == place, stops[stop], step) for place, stop in evenly(pairs, most)]
+    losing, gaining = np.array(evenly(pairs, most), np.intp).reshape(-1, 2).T
+    paths = _moved(scenario, path, place_of == losing[:, None], stops[gaining], step)
     paths += [np.concatenate([path[:a], path[a:b][::-1], path[b:]]) for a, b in evenly(cuts, most // 2)]
     return _flyable(scenario, paths)
 
@@ -91,17 +92,22 @@ def evenly(items: list[Item], most: int | None) -> list[Item]:
     return [items[i] for i in np.linspace(0, len(items) - 1, most).astype(int)]
 
 
-def _moved(scenario: Scenario, path: Floats, movable: Flags, stop: Floats, step: float) -> Floats:
-    """With one of the movable waypoints put at the stop, in the order that least oversteps, and then is shortest."""
-    choices = []
+def _moved(scenario: Scenario, path: Floats, movable: Flags, stops: Floats, step: float) -> list[Floats]:
+    """For each stop, the path with one of the waypoints in its row of `movable` put there.
+
+    The waypoint and its new turn are those that least overstep, and then give the shortest path.
+    """
     # Within a stay, it makes no difference which waypoint goes.
-    for taken in np.flatnonzero(movable & ~np.append(False, movable[:-1])):
-        rest = np.delete(path, taken, axis=0)
-        legs, away = _legs(scenario, rest), np.fmax(_distances(_with_ends(scenario, rest), stop[None])[:, 0], 0)
-        cost, cost_away = (np.maximum(length - step, 0) + 1e-3 * length for length in (legs, away))
-        total = cost.sum() - cost + cost_away[:-1] + cost_away[1:]
-        choices.append((total.min(), np.insert(rest, total.argmin(), stop, axis=0)))
-    return min(choices, key=lambda choice: choice[0])[1]
+    move, taken = (movable & np.diff(movable, prepend=False)).nonzero()
+    kept = np.arange(len(path) - 1)
+    rests = path[kept + (kept >= taken[:, None])]
+    away = np.fmax(np.linalg.norm(_with_ends(scenario, rests) - stops[move, None, :2], axis=-1), 0)
+    cost, cost_away = (np.maximum(length - step, 0) + 1e-3 * length for length in (_legs(scenario, rests), away))
+    total = cost.sum(axis=1, keepdims=True) - cost + cost_away[:, :-1] + cost_away[:, 1:]
+    order = np.lexsort((total.min(axis=1), move))
+    best = order[np.searchsorted(move, np.arange(len(stops)))]
+    choices = zip(rests[best], total[best].argmin(axis=1).tolist(), stops[:, None], strict=True)
+    return [np.concatenate([rest[:turn], stop, rest[turn:]]) for rest, turn, stop in choices]
 
 
 def _step(scenario: Scenario) -> float:
@@ -121,9 +127,10 @@ def _with_ends(scenario: Scenario, paths: Floats) -> Floats:
     return points
 
 
-def _legs(scenario: Scenario, path: Floats) -> Floats:
+def _legs(scenario: Scenario, paths: Floats) -> Floats:
     """The lengths of the slots + 1 legs. One to an absent end is 0."""
-    lengths: Floats = np.fmax(np.hypot(*np.diff(_with_ends(scenario, path), axis=0).T), 0)
+    legs = np.diff(_with_ends(scenario, paths), axis=-2)
+    lengths: Floats = np.fmax(np.hypot(legs[..., 0], legs[..., 1]), 0)
     return lengths
 
 
@@ -150,9 +157,13 @@ def distinct(scenario: Scenario, paths: list[Floats], known: list[Floats]) -> li
     # Where no limit or cost ties the legs, the order of the waypoints makes no difference.
     ordered = uav.max_step is not None or structure_of(scenario).timed_legs
     seen = np.array([path if ordered else path[path[:, 0].argsort()] for path in [*known, *paths]])
-    keep = np.arange(len(seen)) < len(known)
-    for i in range(len(known), len(seen)):
-        # With the same start and end, or neither, a path costs the same backwards.
-        ways = (seen[i], seen[i, ::-1]) if uav.start == uav.end else (seen[i],)
-        keep[i] = all((np.abs(seen[keep] - way).max(axis=(1, 2)) > width / 2).all() for way in ways)
-    return [path for path, kept in zip(paths, keep[len(known) :], strict=True) if kept]
+    # With the same start and end, or neither, a path costs the same backwards.
+    ways = np.stack([seen, seen[:, ::-1]] if uav.start == uav.end else [seen], axis=1)
+    ways = ways.reshape(*ways.shape[:2], -1, 1)
+    # Each column is a path that is known or kept. NumPy finds the largest entries far sooner down columns than in rows.
+    columns, count, kept = ways[:, 0, :, 0].T.copy(), len(known), []
+    for path, way in zip(paths, ways[count:], strict=True):
+        if np.abs(columns[:, :count] - way).max(axis=1).min(initial=np.inf) > width / 2:
+            columns[:, count], count = way[0, :, 0], count + 1
+            kept.append(path)
+    return kept

@@ -1,6 +1,6 @@
 """Variants of a scenario that plain overrides cannot state: another layout, and a table of another length."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,9 +10,11 @@ from ..scenario.keys import COLUMNS
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
-from .streams import generators
+from .streams import generator
 
 PLACING_KEYS = ("devices.x", "devices.y", "devices.latitude", "devices.longitude", "devices.seed")
+LAYOUT = "layout"
+"""The purpose of the stream that places the devices."""
 
 
 def inputs_of(scenario: Scenario) -> Inputs:
@@ -50,11 +52,11 @@ def in_metres(scenario: Scenario) -> Scenario:
 
 
 def layout_values(scenario: Scenario, seed: int, layout: int) -> dict[str, object]:
-    x, y, _ = layout_positions([scenario], np.zeros(1, np.intp), seed, [layout])[..., 0].T.tolist()
+    x, y, _ = layout_positions([scenario], np.zeros(1, np.intp), [generator(seed, layout, LAYOUT)])[..., 0].T.tolist()
     return {"devices.x": tuple(x), "devices.y": tuple(y), "devices.count": None, "devices.seed": None}
 
 
-def layout_positions(bases: Sequence[Scenario], which: Indices, seed: int, layouts: Sequence[int]) -> Floats:
+def layout_positions(bases: Sequence[Scenario], which: Indices, streams: Iterable[np.random.Generator]) -> Floats:
     """Uniform positions in the area of each of `bases[which]`, in the shape (devices, 3, layouts).
 
     The first devices stand in the same places whatever the count.
@@ -62,7 +64,7 @@ def layout_positions(bases: Sequence[Scenario], which: Indices, seed: int, layou
     if any(base.area.size is None for base in bases):
         raise BadInput("random layouts need area.size; to keep the devices where they are, give draws instead")
     shape = bases[0].devices.count, 2
-    drawn = np.array([stream.random(shape) for stream in generators(seed, layouts, "layout")])
+    drawn = np.array([stream.random(shape) for stream in streams])
     positions = np.array([base.devices.position for base in bases])[which]
     squares = np.array([(base.area.size, *base.area.origin) for base in bases])[which, None]
     positions[..., :2] = drawn * squares[..., :1] + squares[..., 1:]

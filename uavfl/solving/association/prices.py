@@ -101,5 +101,6 @@ class Prices(NamedTuple):
 
     def of_links(self, scenario: Scenario, routes: Floats) -> Floats:
         """In the shape (slots, UAVs, devices)."""
-        squared = (offsets(scenario, routes) ** 2).sum(axis=-1)
+        squares = offsets(scenario, routes) ** 2
+        squared = squares[..., 0] + squares[..., 1] + squares[..., 2]
         return np.asarray(self.fixed + self.weight * self.crowding * squared ** (self.exponent / 2))

@@ -31,9 +31,8 @@ def cheapest(
 
     `most` limits each UAV's devices in each slot, as far as the rules allow. `among` fixes who takes part in each slot.
     """
-    allowed = np.broadcast_to(allowed_links(scenario), cost.shape)
-    allowed = allowed if among is None else allowed & among[:, None]
-    cost = np.where(allowed, cost, np.inf)
+    cost = cost if scenario.devices.uav is None else np.where(allowed_links(scenario), cost, np.inf)
+    cost = cost if among is None else np.where(among[:, None], cost, np.inf)
     nearest, least = cost.argmin(axis=1) + 1, cost.min(axis=1, keepdims=True)
     is_scheduled, numbers = among is None and scenario.schedule, np.arange(1, scenario.uav.count + 1)
     # With no limit on the loads, a device that takes part has its cheapest UAV.
@@ -103,16 +102,16 @@ class Symmetry:
     def key(self, served_by: Indices) -> bytes:
         """Assignments with one key are alike."""
         if self.of_slots and len(served_by) > 1:
-            return b"".join(sorted(self._renumbered(slot).tobytes() for slot in served_by))
-        return self._renumbered(served_by).tobytes()
+            return b"".join(sorted(map(self._renumbered, served_by)))
+        return self._renumbered(served_by)
 
-    def _renumbered(self, served_by: Indices) -> Indices:
-        small = served_by.astype(np.int8)
+    def _renumbered(self, served_by: Indices) -> bytes:
+        """A byte for each link. Alike UAVs are numbered as they first appear."""
+        listed = served_by.astype(np.int8).tobytes()
         if not self.of_uavs:
-            return small  # type: ignore[return-value]
-        is_own = small.ravel() == np.arange(1, self._uavs + 1)[:, None]
-        first = np.where(is_own.any(axis=1), is_own.argmax(axis=1), small.size)
-        return np.append(0, first.argsort().argsort() + 1).astype(np.int8)[small]  # type: ignore[return-value]
+            return listed
+        in_order = sorted(range(1, self._uavs + 1), key=lambda number: listed.find(number) % (len(listed) + 1))
+        return listed.translate(bytes.maketrans(bytes(in_order), bytes(range(1, self._uavs + 1))))
 
 
 def every_assignment(scenario: Scenario, most: int) -> list[Indices] | None:
