@@ -55,9 +55,16 @@ def test_layouts_get_the_answers_and_checks_of_unrelated_scenarios():
 def test_an_unread_result_is_a_plain_dataclass():
     scenarios = layouts(uavfl.load("dang-shin"), 2)
     expected = uavfl.solve_many(scenarios)[1].to_dict()
-    for made in (copy.copy, copy.deepcopy, replace, lambda result: pickle.loads(pickle.dumps(result))):
+    assert uavfl.verify(scenarios[1], uavfl.solve_many(scenarios)[1]).valid
+    for made in (
+        lambda result: result,
+        copy.copy,
+        copy.deepcopy,
+        replace,
+        lambda result: pickle.loads(pickle.dumps(result)),
+    ):
         result = made(uavfl.solve_many(scenarios)[1])
-        assert vars(result).keys() == {field.name for field in fields(uavfl.Result)}
+        assert list(vars(result)) == [field.name for field in fields(uavfl.Result)]
         found = result.to_dict()
         assert all(found[key] == expected[key] for key in ("plan", "commands", "outcome", "site", "sensitivities"))
     result = uavfl.solve_many(scenarios)[0]

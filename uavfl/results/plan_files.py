@@ -26,7 +26,9 @@ def read_plan(source: PlanSource, scenario: Scenario, *, whole: bool = False) ->
     """From a Plan, a Result, the JSON object of either, or a JSON or .mat file. The plan keeps its place on earth."""
     if isinstance(source, str | PathLike):
         return records.read(source, lambda data: _plan_in(data, scenario, whole))
-    return _plan_in(vars(source) if isinstance(source, Result) else source, scenario, whole)
+    if isinstance(source, Result):
+        source = {"status": source.status, "plan": source.plan, "site": source.site}
+    return _plan_in(source, scenario, whole)
 
 
 def _plan_in(data: Any, scenario: Scenario, whole: bool) -> Plan:

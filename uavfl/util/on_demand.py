@@ -3,7 +3,14 @@
 from typing import Any, Self
 
 
-class OnDemand:
+class _Stored:
+    """Its `__dict__` holds the fields that have been built so far."""
+
+
+_stored = vars(_Stored)["__dict__"]
+
+
+class OnDemand(_Stored):
     """A subclass names such fields with `build_on_demand`. Its constructor still takes every field."""
 
     __slots__ = ("_builder",)
@@ -14,7 +21,7 @@ class OnDemand:
         """`builder` has a method for each field that is not among the values."""
         record = object.__new__(cls)
         object.__setattr__(record, "_builder", builder)
-        object.__setattr__(record, "__dict__", values)
+        _stored.__set__(record, values)
         return record
 
     @classmethod
@@ -23,8 +30,13 @@ class OnDemand:
             setattr(cls, name, _Field(name))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy or a pickle holds every field, and nothing of the builder."""
+        """A copy, a pickle and `vars` hold every field, and nothing of the builder."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _stored.__set__(self, dict(state))
+
+    __dict__ = property(__getstate__)  # type: ignore[assignment]
 
 
 class _Field:
@@ -37,4 +49,4 @@ class _Field:
         if record is None:
             return self
         # If two threads build it at once, both get the same value.
-        return vars(record).setdefault(self._name, getattr(record._builder, self._name)())
+        return _stored.__get__(record).setdefault(self._name, getattr(record._builder, self._name)())
