@@ -36,7 +36,7 @@ class OnDemand(_Stored):
     def __setstate__(self, state: dict[str, Any]) -> None:
         _stored.__set__(self, dict(state))
 
-    __dict__ = property(__getstate__)  # type: ignore[assignment]
+    __dict__ = property(__getstate__)
 
 
 class _Field:
