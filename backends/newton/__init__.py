@@ -1,19 +1,16 @@
-"""`newton`: a batched interior-point method.
+"""`newton`: an interior-point method that runs as machine code.
 
 It eliminates each device's variables, and then factorises the small Schur complement that remains: the border.
 """
-
-import numpy as np
 
 from uavfl.algebra.batch import Batch
 from uavfl.backend import Backend, Options, Run
 from uavfl.util.arrays import Floats
 
-from .curvature import negative_curvature
 from .elimination import chained_unknowns
-from .interior import CONVERGED, InteriorPoint
-from .starting import Start, cold, warm
-from .system import borrowed_memory
+from .interior import CONVERGED
+from .solver import negative_curvature, run
+from .starting import cold, near, warm, well_inside
 
 MOST_WARM_ITERATIONS = 50
 MAX_CELLS = 2_000_000
@@ -22,24 +19,19 @@ MAX_CHAINED_CELLS = 2_000
 
 
 def _solve(batch: Batch, starts: Floats, options: Options) -> list[Run]:
-    return _run(batch, cold(batch, starts), options)
+    return run(batch, cold, well_inside(batch, starts), None, options)
 
 
 def _solve_near(batch: Batch, points: Floats, multipliers: Floats | None, options: Options) -> list[Run]:
     """A member that does not converge starts again from its point, but far from the constraints."""
     most = min(options["max_iterations"], MOST_WARM_ITERATIONS)
-    runs = _run(batch, warm(batch, points, multipliers), {**options, "max_iterations": most})
+    runs = run(batch, near if multipliers is None else warm, points, multipliers, {**options, "max_iterations": most})
     stuck = [
-        i for i, run in enumerate(runs) if run.message != CONVERGED and len(run.history) <= options["max_iterations"]
+        i for i, one in enumerate(runs) if one.message != CONVERGED and len(one.history) <= options["max_iterations"]
     ]
-    for i, run in zip(stuck, _solve(batch.take(stuck), points[:, stuck], options) if stuck else (), strict=True):
-        runs[i] = run
+    for i, again in zip(stuck, _solve(batch.take(stuck), points[:, stuck], options) if stuck else (), strict=True):
+        runs[i] = again
     return runs
-
-
-def _run(batch: Batch, start: Start, options: Options) -> list[Run]:
-    with np.errstate(all="ignore"), borrowed_memory() as memory:
-        return InteriorPoint(batch, start, options, memory).solve()
 
 
 def _refusal(batch: Batch) -> str | None:

@@ -1,17 +1,22 @@
-"""The border of the Newton system: assemble it, make it convex, and solve it for a whole batch."""
+"""The border of the Newton system: assemble it, make it convex, and solve it.
+
+Its matrix has a row for each entry of the border, and then one for each column that the devices have left. In the
+right-hand side, those last rows are 0.
+"""
 
 from collections.abc import Callable
-from functools import cache, lru_cache
 
 import numpy as np
 
 from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.expression import Expression, Index
-from uavfl.util.arrays import Flags, Floats, Indices
+from uavfl.util.arrays import Floats, Indices
 
-from .cholesky import Factors
 from .elimination import NewtonCode, is_waypoint
-from .orders import Banded, Dense, Rows
+from .factors import Factors
+from .machine.code import Array, Code
+from .machine.instructions import Instructions, Op, instructions
+from .machine.linker import Linker
 
 FIRST_SHIFT, LEAST_SHIFT, GREATEST_SHIFT = 1e-4, 1e-12, 1e20
 LEG_STIFFNESS = 1000.0
@@ -23,123 +28,189 @@ move together.
 
 
 class Border:
-    def __init__(self, code: NewtonCode, sizes: Sizes, legs_vanish: bool) -> None:
-        self._nodes = [*code.border, *code.columns]
-        self._all = Layout([node.axes for node in self._nodes], sizes)
-        self.layout = Layout([node.axes for node in code.border], sizes)
-        self.entries = Layout([a.axes | b.axes for a, b in code.entries], sizes)
-        self._primal = sum(self.layout.counts[: code.primal])
-        self._metric = self._metric_of(code, legs_vanish)
-        places = np.empty((2, self.entries.size), int)
-        mirrored = np.empty(self.entries.size, bool)
-        for (a, b), part, shape in zip(code.entries, self.entries.slices, self.entries.shapes, strict=True):
-            places[0, part].reshape(shape)[...] = self._positions(a)
-            places[1, part].reshape(shape)[...] = self._positions(b)
-            mirrored[part] = a is not b
-        rows = self._rows(code)
-        self._orders: list[Dense | Banded] = [Dense(rows), *([Banded(rows)] if rows.slot.max(initial=0) else [])]
-        self._storage = cache(lambda order: _Storage(order, places, mirrored))
-        self._quickest = lru_cache(256)(lambda *counts: min(self._orders, key=lambda order: order.seconds(*counts)))
+    """Routines that read `entries` and `right_side`, and fill `step`."""
 
-    def _positions(self, node: Expression) -> Indices:
-        if isinstance(node, Index):
-            return node.take(self._positions(node.source))
-        return self._all.positions(self._nodes.index(node))
+    def __init__(self, code: Code, traced: NewtonCode) -> None:
+        self._code, self._traced = code, traced
+        self.entries = code.variable([a.axes | b.axes for a, b in traced.entries])
+        self.right_side, self.step = (code.variable([node.axes for node in traced.border]) for _ in range(2))
+        self.shift, self.convex = code.variable(), code.variable()
+        self._pivots = code.variable([node.axes for node in (*traced.border, *traced.columns)])
+        self._eliminate = code.routine(self._find_pivots)
+        self.factor = code.routine(lambda: self._factor_after(_Matrix.assemble, self.entries))
+        """It says whether the matrix is `convex`: whether it has one negative eigenvalue for each multiplier."""
+        self.factor_shifted = code.routine(lambda: self._factor_after(_Matrix.shift, self.shift))
+        """After `factor`: the same with `shift` times the metric added."""
+        self.solve = code.routine(lambda: self._later(_Matrix.solve, self.step, self.right_side))
+        self.search = code.routine(self._search)
+        """Multiply the shift by `growth` until the matrix is convex."""
 
-    def _rows(self, code: NewtonCode) -> Rows:
-        primal, multiplier = np.zeros((2, self._all.size), bool)
-        slot, lane, lanes = np.full(self._all.size, -1), np.zeros(self._all.size, int), 0
-        for i, (node, part, shape) in enumerate(zip(self._nodes, self._all.slices, self._all.shapes, strict=True)):
-            multiplier[part] = node in code.multipliers
-            primal[part] = i < code.primal or (i >= len(code.border) and node not in code.multipliers)
-            if node.axes & (Axes.SLOT | Axes.LEG):
-                slot[part], lane[part] = np.indices(shape).reshape(2, -1) + np.array([[0], [lanes]])
-                lanes += shape[1]
-        for node in {node for pair in code.entries for node in pair}:
-            if isinstance(node, Index) and node.part in ("first", "last"):
-                slot[self._positions(node)] = -1
-        return Rows(self.layout.size, primal, multiplier, slot, lane, self._metric)
+    def _later(self, write: Callable[..., list[Instructions]], out: Array, *operands: Array) -> None:
+        def linked(link: Linker) -> Instructions:
+            if self not in link.shared:
+                link.shared[self] = _Matrix(link, self._traced)
+            return np.concatenate(write(link.shared[self], *map(link.address, (out, *operands))))
 
-    def _metric_of(self, code: NewtonCode, legs_vanish: bool) -> tuple[Indices, Indices, Floats]:
-        """See `Rows.metric`."""
-        # A waypoint is measured in sides of the area, so the cost bends far more along it than along a logarithm.
-        primal, every = code.border[: code.primal], np.arange(self._primal)
-        scales = [1.0 if is_waypoint(node) else 0.03 if node.is_coordinate else 0.001 for node in primal]
-        tied = [node for node in primal if legs_vanish and is_waypoint(node) and node.axes is Axes.SLOT]
-        ends = np.concatenate([every[:0], *(self._positions(node).ravel()[1:] for node in tied)])
-        diagonal = np.repeat(scales, self.layout.counts[: code.primal])
-        diagonal += LEG_STIFFNESS * np.bincount(np.concatenate([ends, ends - 1]), minlength=self._primal)
-        rows, columns = np.concatenate([every, ends, ends - 1]), np.concatenate([every, ends - 1, ends])
-        return rows, columns, np.append(diagonal, np.full(2 * len(ends), -LEG_STIFFNESS))
+        self._code.later(linked, out, *operands)
 
-    def _factor(self, entries: Floats, shifted: int) -> Factors:
-        order = self._quickest(entries.shape[1], shifted)
-        return order.factor(self._storage(order).filled(entries))
+    def _factor_after(self, prepare: Callable[..., list[Instructions]], source: Array) -> None:
+        self._later(lambda matrix, _, address: prepare(matrix, address), self._pivots, source)
+        self._eliminate()
 
-    def factor(
-        self, entries: Floats, last_shift: Floats, wanted: Flags
-    ) -> tuple[Callable[[Floats], Floats], Floats, Flags]:
-        """A solver for right-hand sides of the shape (size, members), each member's latest shift, and who needed one.
+    def _find_pivots(self) -> None:
+        self._later(_Matrix.eliminate, self._pivots)
+        shape = tuple(node.axes for node in (*self._traced.border, *self._traced.columns) if node in self._traced.duals)
+        multipliers = self._code.table((Axes.NONE,), lambda sizes: np.full(1, Layout(shape, sizes).size))
+        negative, zero = (self._pivots < 0).sum(), (~(abs(self._pivots) > 0)).sum()
+        self.convex.assign(abs(negative - multipliers) + zero < 1)
 
-        A matrix that is not convex gets a shift, so that steps lead away from saddles. The search for
-        it starts below `last_shift`, which the result keeps for the others. A member that breaks down gets NaN.
+    def _search(self) -> None:
+        self.growth = self._code.variable()
+        with self._code.loop():
+            self.factor_shifted()
+            self._code.go_on_if(~self.convex & (self.shift < GREATEST_SHIFT))
+            self.shift.assign(self.shift * self.growth)
+
+    def needs_shift(self) -> Array:
+        """After `factor`. No shift can mend numbers that have overflowed."""
+        return ~self.convex & (abs(self.entries.sum()) < np.inf)
+
+    def make_convex(self, last_shift: Array) -> Array:
+        """`factor`, with a shift if one is needed, so that steps lead away from saddles. Says whether one was.
+
+        The search begins below `last_shift`, and updates it.
         """
-        # About half of the members that have ever needed a shift will need one now.
-        factors = self._factor(entries, (int(np.count_nonzero(last_shift)) + 1) // 2)
-        failed = wanted > factors.convex
-        if np.count_nonzero(failed):
-            failed &= np.isfinite(entries.sum(axis=0))
-            members, last_shift = np.flatnonzero(failed), last_shift.copy()
-            known = last_shift[members] > 0
-            first = np.where(known, np.maximum(last_shift[members] / 10, LEAST_SHIFT), FIRST_SHIFT)
-            last_shift[members] = self._enough_shift(factors, members, first, np.where(known, 2, 10))
+        self.factor()
+        with self._code.when(shifted := self.needs_shift()):
+            known = last_shift > 0
+            self.shift.assign(known.where((last_shift / 10).at_least(LEAST_SHIFT), FIRST_SHIFT))
+            self.growth.assign(known.where(2, 10))
+            self.search()
+            last_shift.assign(self.shift)
             # A shift that only just suffices leaves a flat direction, in which the step would go far off.
-            factors.shift(members, 1.1 * last_shift[members])
-        return lambda right_side: factors.solve(right_side.T[:, :, None])[:, :, 0].T, last_shift, failed
-
-    def _enough_shift(self, factors: Factors, members: Indices, first: Floats, growth: Floats) -> Floats:
-        """For each of these members, the first shift of a geometric series that makes it convex."""
-        shifts, pending = first.copy(), np.arange(len(members))
-        while len(pending):
-            convex = factors.shift(members[pending], shifts[pending])
-            pending = pending[~convex & (shifts[pending] < GREATEST_SHIFT)]
-            shifts[pending] *= growth[pending]
-        return shifts
-
-    def negative_curvature(self, entries: Floats) -> dict[Expression, Floats]:
-        """For each variable of the border, its part of a direction in which the matrix curves down, or zeros."""
-        factors, primal = self._factor(entries, 0), self._primal
-        vector = np.zeros((entries.shape[1], self.layout.size, 1))
-        if len(members := np.flatnonzero(~factors.convex & np.isfinite(entries.sum(axis=0)))):
-            # Inverse iteration, with a shift that is within a tenth of the least eigenvalue.
-            shifts = np.full(len(members), LEAST_SHIFT)
-            for growth in (30, 3, 1.1):
-                shifts = self._enough_shift(factors, members, shifts, np.full(len(members), growth)) / growth
-            factors.shift(members, 1.11 * shifts)
-            rows, columns, values = self._metric
-            own = np.random.default_rng(0).normal(size=(len(members), primal))
-            for _ in range(12):
-                vector[members, :primal, 0] = [np.bincount(rows, values * its[columns]) for its in own]
-                own = factors.solve(vector)[members, :primal, 0]
-                own /= np.abs(own).max(axis=1, keepdims=True)
-            vector[members, :primal, 0] = own
-        return dict(zip(self._nodes, self.layout.split(vector[:, :, 0].T), strict=False))
+            self.shift.assign(1.1 * self.shift)
+            self.factor_shifted()
+        return shifted
 
 
-class _Storage:
-    """The members' matrices as one order stores them, in the shape (members, order.size)."""
+class Places:
+    """Where each node's entries lie among the rows, as the nodes are listed."""
 
-    def __init__(self, order: Dense | Banded, places: Indices, mirrored: Flags) -> None:
-        self.order = order
-        sources = np.concatenate([np.arange(len(mirrored)), np.flatnonzero(mirrored)])
-        targets = order.places(*np.concatenate([places, places[::-1, mirrored]], axis=1))
-        self._sources, self._targets = sources[targets >= 0], targets[targets >= 0]
+    def __init__(self, traced: NewtonCode, sizes: Sizes) -> None:
+        self._traced, self._nodes = traced, [*traced.border, *traced.columns]
+        self._layout = Layout([node.axes for node in self._nodes], sizes)
+        self._entries = Layout([a.axes | b.axes for a, b in traced.entries], sizes)
+        self.size, self.border = self._layout.size, sum(self._layout.counts[: len(traced.border)])
 
-    def filled(self, entries: Floats) -> Floats:
-        """A waypoint ends one leg and starts the next, so several entries may fall on one place."""
-        members, size = entries.shape[1], self.order.size
-        targets = self._targets if members == 1 else (np.arange(members)[:, None] * size + self._targets).ravel()
-        values = entries.take(self._sources, axis=0).T.ravel()
-        stored = np.asarray(np.bincount(targets, values, members * size), float).reshape(members, size)
-        stored[:, self.order.padding] = 1
-        return stored
+    def of(self, node: Expression) -> Indices:
+        if isinstance(node, Index):
+            return node.take(self.of(node.source))
+        return self._layout.positions(self._nodes.index(node))
+
+    def entries(self) -> tuple[Indices, Indices, Indices]:
+        """The rows and the columns in one triangle, and which entry is added at each.
+
+        An entry between two nodes counts twice on the diagonal, as where one waypoint is at both ends of a leg.
+        """
+        layout, of = self._entries, {node: self.of(node) for pair in self._traced.entries for node in pair}
+        rows, columns, mirrored = np.empty((3, layout.size), int)
+        for (a, b), part, shape in zip(self._traced.entries, layout.slices, layout.shapes, strict=True):
+            rows[part].reshape(shape)[...], columns[part].reshape(shape)[...], mirrored[part] = of[a], of[b], a is not b
+        sources = np.concatenate([np.arange(layout.size), np.flatnonzero(mirrored & (rows == columns))])
+        return rows[sources], columns[sources], sources
+
+    def slots(self) -> Indices:
+        """Each row's slot or leg, or −1 if it may be tied to every slot. Others are tied only to adjacent slots."""
+        slots = np.full(self.size, -1)
+        for node, part, shape in zip(self._nodes, self._layout.slices, self._layout.shapes, strict=True):
+            if node.axes & (Axes.SLOT | Axes.LEG):
+                slots[part] = np.arange(shape[0]).repeat(shape[1])
+        for node in {node for pair in self._traced.entries for node in pair}:
+            if isinstance(node, Index) and node.part in ("first", "last"):
+                slots[self.of(node)] = -1
+        return slots
+
+    def metric(self) -> tuple[Indices, Indices, Floats]:
+        """One triangle of the matrix by which the rows other than multipliers are shifted. It is positive definite."""
+        # A waypoint is measured in sides of the area, so the cost bends far more along it than along a logarithm.
+        nodes, every = self._traced.border, np.arange(self.border)
+        scales = [
+            0 if node in self._traced.duals else 1.0 if is_waypoint(node) else 0.03 if node.is_coordinate else 0.001
+            for node in nodes
+        ]
+        tied = [node for node in nodes if self._traced.legs_vanish and is_waypoint(node) and node.axes is Axes.SLOT]
+        ends = np.concatenate([every[:0], *(self.of(node).ravel()[1:] for node in tied)])
+        diagonal = np.repeat(np.array(scales, float), self._layout.counts[: len(nodes)])
+        diagonal += LEG_STIFFNESS * np.bincount(np.concatenate([ends, ends - 1]), minlength=self.border)
+        rows, columns = np.concatenate([every, ends - 1]), np.concatenate([every, ends])
+        return rows, columns, np.append(diagonal, np.full(len(ends), -LEG_STIFFNESS))
+
+
+def slots_go_first(slots: Indices, border: int) -> bool:
+    """Whether the slots make the cheaper band. The other band is the devices' columns, which is a diagonal."""
+    band = int(np.count_nonzero(slots >= 0))
+    return bool(band) and _work(band, band / (slots.max() + 1), len(slots) - band) < _work(len(slots) - border, 0, border)
+
+
+def _work(band: int, width: float, corner: int) -> float:
+    """In multiplications outside BLAS, roughly. A loop costs as much to start as 30 of them."""
+    ties = band * corner * min(corner / 2 + 30, corner / 4 + 8)
+    return band * (width * (width / 2 + corner + 60) + 300 * bool(width)) + ties + corner**2 * (corner / 6 + 15)
+
+
+class _Matrix:
+    """The instructions for given sizes. Each method takes the addresses of its result and its operands."""
+
+    def __init__(self, link: Linker, traced: NewtonCode) -> None:
+        self._link, self._places = link, (places := Places(traced, link.sizes))
+        slots, is_column = places.slots(), np.arange(places.size) >= places.border
+        self._whole = slots_go_first(slots, places.border)
+        in_band = slots >= 0 if self._whole else is_column
+        # With no pivoting, the order within a slot or the corner must be that of the nodes, after the columns.
+        self._turn = np.lexsort((~is_column, slots * in_band, ~in_band)).argsort()
+        rows, columns, self._sources = places.entries()
+        rows, columns = self._ordered(rows, columns)
+        self._factors = factors = Factors(link, places.size, int(in_band.sum()), rows, columns)
+        self._targets = factors.places(rows, columns)
+        # The shift does not touch the columns, so they need be eliminated only once.
+        self._shifted = range((factors.band if self._whole else factors.corner).own.first, factors.corner.end)
+        self._saved = link.allocate(len(self._shifted))
+
+    def _ordered(self, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
+        rows, columns = self._turn[rows], self._turn[columns]
+        return np.minimum(rows, columns), np.maximum(rows, columns)
+
+    def assemble(self, entries: int) -> list[Instructions]:
+        link, factors = self._link, self._factors
+        return [
+            link.fill(first := factors.band.own.first, factors.corner.end - first),
+            link.scatter(0, self._targets, entries, self._sources),
+            *([] if self._whole else factors.eliminate_band()),
+            link.fill(self._saved, len(self._shifted), self._shifted.start),
+        ]
+
+    def shift(self, shift: int) -> list[Instructions]:
+        link, (rows, columns, values) = self._link, self._places.metric()
+        targets = self._factors.places(*self._ordered(rows, columns))
+        return [
+            link.fill(self._shifted.start, len(self._shifted), self._saved),
+            link.scatter(0, targets, link.constant(values), np.arange(len(values)), shift),
+        ]
+
+    def eliminate(self, pivots: int) -> list[Instructions]:
+        factors, diagonal = self._factors, self._link.constant(self._factors.places(self._turn, self._turn))
+        return [
+            *(factors.eliminate_band() if self._whole else []),
+            *factors.corner.eliminate(),
+            instructions(Op.GATHER, out=pivots, count=len(self._turn), b=diagonal),
+        ]
+
+    def solve(self, step: int, right_side: int) -> list[Instructions]:
+        link, factors, count = self._link, self._factors, self._places.border
+        places = factors.in_vector(self._turn[:count])
+        return [
+            link.fill(factors.vector.start, len(factors.vector)),
+            link.scatter(0, places, right_side, np.arange(count)),
+            *factors.solve(whole=self._whole),
+            instructions(Op.GATHER, out=step, count=count, b=link.constant(places)),
+        ]

@@ -5,7 +5,9 @@ import numpy as np
 from uavfl.algebra.batch import Batch
 from uavfl.util.arrays import Floats
 
-from .system import Evaluation, borrowed_memory, system_of
+from .border import LEAST_SHIFT, Places
+from .machine.linker import Machine
+from .system import System
 
 LEAST_SLACK = 1e-8
 """An active constraint gets the barrier weight multiplier / this. A larger one would cause rounding errors."""
@@ -14,22 +16,53 @@ FLAT = 1e-6
 """Curvature above minus this counts as none. It is in fractions of the objective, per unit step squared."""
 
 
-def negative_curvature(batch: Batch, point: Floats, multipliers: Floats) -> Floats:
-    """See `Backend.negative_curvature`.
+class Curvature:
+    """The barrier's Hessian is stiff across the active constraints, so it is indefinite only if the Lagrangian's is
+    indefinite along them."""
 
-    The barrier's Hessian is stiff across the active constraints, so it is indefinite only if the Lagrangian's is
-    indefinite along them.
-    """
-    system, rows = system_of(batch.problem, batch.sizes), batch.rows.size
-    with borrowed_memory() as memory:
-        here = Evaluation(system, batch, memory)
-        here.point[...] = here.each.of(point)
-        here.evaluate()
-        here.multipliers[:rows], here.multipliers[rows:] = np.maximum(here.each.of(multipliers), 0), 0
-        here.differentiate()
+    def __init__(self, system: System) -> None:
+        self._system, self._is_saddle = system, system.code.variable()
+        self._test = system.code.routine(self._factor)
+
+    def _factor(self) -> None:
+        """At a saddle, it leaves the border factorised with a shift that is within a tenth of the least eigenvalue."""
+        system, border = self._system, self._system.border
+        system.prepare()
+        system.evaluate()
+        own = system.multipliers.part(0, system.rows).at_least(0)
+        system.multipliers.assign(own, system.code.zeros(system.constraints.shape[system.rows :]))
+        system.differentiate()
         # A run has no multipliers for the bounds. Each is what is left of the gradient, and counts only with no slack.
-        weights = np.concatenate([here.multipliers[:rows], np.abs(here.gradient[system.bounded])])
-        here.barrier_weights[...] = np.maximum(weights, LEAST_MULTIPLIER) / np.maximum(-here.constraints, LEAST_SLACK)
-        here.damping[...] = FLAT / system.counts
-        parts = here.negative_curvature()
-    return batch.unknowns.join([parts.get(unknown, 0.0) for unknown in batch.problem.unknowns], batch.members)
+        system.weights.assign(own, abs(system.on_bounds(system.gradient)))
+        slacks = (-system.constraints).at_least(LEAST_SLACK)
+        system.barrier_weights.assign(system.weights.at_least(LEAST_MULTIPLIER) / slacks)
+        system.damping.assign(FLAT / system.counts)
+        system.assemble()
+        border.factor()
+        self._is_saddle.assign(border.needs_shift())
+        with system.code.when(self._is_saddle):
+            border.shift.assign(LEAST_SHIFT)
+            for growth in (30, 3, 1.1):
+                border.growth.assign(growth)
+                border.search()
+                border.shift.assign(border.shift / growth)
+            border.shift.assign(1.11 * border.shift)
+            border.factor_shifted()
+
+    def direction(self, machine: Machine, batch: Batch) -> Floats:
+        """For the machine's parameters, point and multipliers: one in which the Hessian curves down, or zeros."""
+        system, direction = self._system, np.zeros(batch.unknowns.size)
+        machine.run(self._test)
+        if not machine[self._is_saddle][0]:
+            return direction
+        places = Places(system.traced, batch.sizes)
+        (rows, columns, values), vector = places.metric(), np.random.default_rng(0).normal(size=places.border)
+        for _ in range(12):  # Inverse iteration.
+            mirrored = np.bincount(columns, values * vector[rows] * (rows != columns))
+            machine[system.border.right_side][...] = np.bincount(rows, values * vector[columns]) + mirrored
+            machine.run(system.border.solve)
+            vector = machine[system.border.step] / np.abs(machine[system.border.step]).max()
+        for unknown, part in zip(system.problem.unknowns, batch.unknowns.slices, strict=True):
+            if unknown in system.traced.border:
+                direction[part] = vector[places.of(unknown).ravel()]
+        return direction

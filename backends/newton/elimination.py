@@ -8,49 +8,50 @@ function of its neighbours. What is left is the border.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 
 from uavfl.algebra.axes import Axes
 from uavfl.algebra.calculus import Accumulator, Calculus
-from uavfl.algebra.expression import Expression, Index, Linear, Sum, Unknown
-from uavfl.algebra.program import Group, Program
+from uavfl.algebra.expression import Expression, Index, Linear, Positive, Sum, Unknown
 from uavfl.algebra.smoothing import Row, SmoothProblem
 from uavfl.algebra.tracing import Traced
 
 Partials = list[tuple[Expression, Traced]]
 
 SMALLEST_PIVOT = 1e-30
-SPARE_ARRAYS = 9
 
 
 @dataclass(frozen=True, eq=False)
 class NewtonCode:
-    """The compiled stages that follow the parameters. Bounds count as constraints, and each reads value ≤ 0.
+    """The stages of a step. Bounds count as constraints, and each reads value ≤ 0.
 
+    0. the parameters -> each variable's lower and upper bound
     1. point -> log objective, the constraints' values
     2. the constraints' multipliers -> the gradient of the Lagrangian
     3. multipliers / slacks, a diagonal shift for each variable -> the values of `entries`
     4. a weight for each constraint -> the border's right-hand side, for the gradient of objective + Σ weight · value
     5. the border's step -> the change in each constraint, and in each variable
-    6. `SPARE_ARRAYS` arrays with an entry for each constraint, for the caller's own use
     """
 
-    program: Program
-    reads: list[str]
-    """The parameters, in the order of the program's first inputs."""
+    parameters: dict[str, Traced]
+    inputs: list[list[list[Traced]]]
+    """For each stage, the blocks of each flat array that it reads."""
+    outputs: list[list[Traced]]
     bounds: list[tuple[Unknown, int]]
     """The variable and the sign of each bound. The bounds come after the problem's own constraints."""
     border: list[Expression]
-    """First `primal` variables of the problem, then sums and multipliers."""
-    primal: int
+    """Sums and multipliers, and then variables of the problem. In this order, they need no pivoting."""
     columns: list[Expression]
     """The devices' variables that tie every slot to every other. They are eliminated from the right-hand side, but
     stay in the matrix, so that the border can choose their turn."""
-    multipliers: set[Expression]
+    duals: set[Expression]
     entries: list[tuple[Expression, Expression]]
     """Of the symmetric matrix, each pair once."""
+    positive: list[int]
+    """The numbers of the variables that are positive, but not seen as logarithms."""
+    legs_vanish: bool
+    """Whether a leg has such a variable, as its length or its time."""
 
 
 class _Table:
@@ -99,6 +100,8 @@ class _Elimination:
         self.duals: list[Expression] = []
         self.row_duals: dict[int, Expression] = {}
         """For each constraint that holds a sum, the change in its multiplier."""
+        self.sum_duals: dict[Expression, Expression] = {}
+        """For each sum inside an expression, the multiplier that ties it to its terms."""
         self.sweep: list[tuple[Expression, Partials, Traced | None]] = []
         """Every push, in order: the node, its partial derivatives, and its pivot if it is an eliminated variable."""
         self.columns: dict[Expression, Partials] = {}
@@ -114,32 +117,21 @@ class _Elimination:
         right_side, known = self._forward(border)
         steps = [self.tape.input(node.axes) for node in border]
         changes = self._backward(dict(zip(border, steps, strict=True)), known)
-        values, calculus = self._values(), self.calculus
-        constraints = [axes for axes, _ in self.constraints]
-        unknowns, border_axes = ([node.axes for node in nodes] for nodes in (self.problem.unknowns, border))
-
-        def group(values: Iterable[Traced], axes: list[Axes] | None = None) -> Group:
-            return list(zip(values, axes, strict=True)) if axes else [(value, value.axes) for value in values]
-
-        matrix = group(entries.values(), [a.axes | b.axes for a, b in entries])
-        program = Program(
-            [
-                ([group(calculus.parameters.values())], []),
-                ([group(calculus.point.values())], [group(values[:1]), group(values[1:], constraints)]),
-                ([group(self.multipliers)], [group(self._gradient(), unknowns)]),
-                ([group(self.barrier_weights), group(self.shifts)], [matrix]),
-                ([group(self.weights)], [group(right_side, border_axes)]),
-                (
-                    [group(steps)],
-                    [group(changes[: len(constraints)], constraints), group(changes[len(constraints) :], unknowns)],
-                ),
-                ([[(self.tape.traced(0), axes) for axes in constraints]] * SPARE_ARRAYS, []),
-            ]
+        calculus, unknowns = self.calculus, self.problem.unknowns
+        direct = {node.argument for node in self.problem.nodes if isinstance(node, Positive)}
+        parameters, point = list(calculus.parameters.values()), list(calculus.point.values())
+        return NewtonCode(
+            {node.name: value for node, value in calculus.parameters.items()},
+            [[parameters], [point], [self.multipliers], [self.barrier_weights, self.shifts], [self.weights], [steps]],
+            [calculus.all_bounds(), self._values(), self._gradient(), list(entries.values()), right_side, changes],
+            [(unknown, sign) for unknown, sign, _ in self.bounds],
+            border,
+            list(self.columns),
+            set(self.duals),
+            list(entries),
+            [i for i, unknown in enumerate(unknowns) if unknown in direct and not unknown.offset],
+            any(unknown in direct and unknown.axes is Axes.LEG for unknown in unknowns),
         )
-        reads = [node.name for node in calculus.parameters]
-        primal = sum(node in self.problem.unknowns for node in border)
-        bounds = [(unknown, sign) for unknown, sign, _ in self.bounds]
-        return NewtonCode(program, reads, bounds, border, primal, list(self.columns), set(self.duals), list(entries))
 
     def _values(self) -> list[Traced]:
         rows = [self.calculus.row_value(row) for row in (self.problem.objective, *self.problem.rows)]
@@ -165,7 +157,7 @@ class _Elimination:
                 table.add(partials[0][0], partials[0][0], self.barrier_weights[i], axes)
         for total in self.problem.inner_sums:
             [(term, share)] = self.calculus.local(total).partials
-            self._dual(total.axes, [(term, share), (total, -one)])
+            self.sum_duals[total] = self._dual(total.axes, [(term, share), (total, -one)])
             table.add(term, term, self.adjoints[total] * share, term.axes)
             table.add(total, total, -self.adjoints[total], total.axes)
         for unknown, shift in zip(self.problem.unknowns, self.shifts, strict=True):
@@ -206,27 +198,42 @@ class _Elimination:
         for node in reversed(inner):
             if node not in above_local:
                 self._push(node)
+        border: list[Expression] = []
+        for total, dual in self.sum_duals.items():
+            border += [] if total in own else [dual, self._sheared(total, dual)]
         # Multipliers go first: their pivots are surely negative, and leave the others' positive.
         for node in sorted((node for node in own if node not in local), key=lambda node: node not in self.duals):
             # It ties every slot to every other. That part of the update is a matrix product, left to the border.
             pivot, others = self._eliminate(node, lambda a, b: a in own or b in own)
             self.columns[node] = [(node, pivot), *(pair for pair in others if pair[0] not in own)]
-        return [node for node in fields if node not in own]
+        # The waypoints come last, because they reach into the next slot.
+        rest = (*self.row_duals.values(), *sorted(self.problem.unknowns, key=is_waypoint))
+        return border + [node for node in rest if node not in own]
+
+    def _sheared(self, total: Expression, dual: Expression) -> Expression:
+        """A new variable, with total = new + γ · dual. Both diagonals may be 0, but this makes the dual's negative."""
+        diagonal, others = self.table.pop(total)
+        new = Unknown("sum", total.axes)
+        self._substitute(total, [(new, self.tape.traced(1)), (dual, 1 / (1 + self.tape.abs(diagonal)))], diagonal, others)
+        return new
 
     def _push(self, node: Expression) -> None:
         local, adjoint = self.calculus.local(node), self.adjoints[node]
         diagonal, others = self.table.pop(node)
         if local.is_total:
             diagonal -= adjoint
-        for i, (child, partial) in enumerate(local.partials):
-            for other, entry in others:
-                self.table.add(child, other, entry * partial * (2 if child is other else 1), node.axes)
-            for j, (sibling, its_partial) in enumerate(local.partials[i:]):
-                twice = 2 if j and sibling is child else 1
-                self.table.add(child, sibling, diagonal * partial * its_partial * twice, node.axes)
+        self._substitute(node, local.partials, diagonal, others)
         for a, b, second in local.second_partials:
             self.table.add(a, b, adjoint * second, node.axes)
-        self.sweep.append((node, local.partials, None))
+
+    def _substitute(self, node: Expression, partials: Partials, diagonal: Traced, others: Partials) -> None:
+        for i, (child, partial) in enumerate(partials):
+            for other, entry in others:
+                self.table.add(child, other, entry * partial * (2 if child is other else 1), node.axes)
+            for j, (sibling, its_partial) in enumerate(partials[i:]):
+                twice = 2 if j and sibling is child else 1
+                self.table.add(child, sibling, diagonal * partial * its_partial * twice, node.axes)
+        self.sweep.append((node, partials, None))
 
     def _eliminate(self, node: Expression, now: Callable[[Expression, Expression], bool]) -> tuple[Traced, Partials]:
         """A pivot of the wrong sign is flipped. That adds to the diagonal, and keeps the step a descent."""
@@ -278,6 +285,8 @@ class _Elimination:
         for node, partials, pivot in reversed(self.sweep):
             if pivot:
                 changes[node] = offsets[node] + combine(partials, node.axes, changes)
+            elif node in self.sum_duals:
+                changes[node] = combine(partials, node.axes, changes)
         constraints = [combine(partials, axes, changes) for axes, partials in self.constraints]
         for i, dual in self.row_duals.items():
             constraints[i] = changes[dual] / self.barrier_weights[i] + self._give(i)
@@ -299,6 +308,5 @@ def chained_unknowns(problem: SmoothProblem) -> set[Expression]:
     }
 
 
-@lru_cache(maxsize=256)
 def trace_newton(problem: SmoothProblem) -> NewtonCode:
     return _Elimination(problem).trace()

@@ -1,21 +1,20 @@
-"""A primal-dual interior-point method with Mehrotra's corrector, for a whole batch in step.
+"""A primal-dual interior-point method with Mehrotra's corrector, as routines of the machine.
 
 Each constraint and bound has a slack and a multiplier. Bounds hold strictly throughout; the other constraints need only
 hold at the end. Every error is a sum that is relative to the objective, so none depends on size or units.
 """
 
-import time
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from uavfl.algebra.batch import Batch
-from uavfl.algebra.program import Memory
-from uavfl.backend import MOST_TRACED, Options, Run
-from uavfl.util.arrays import Floats
+from uavfl.algebra.axes import Axes
 
-from .starting import Start
-from .system import Evaluation, system_of
+from . import starting
+from .elimination import is_waypoint
+from .machine.code import Array
+from .system import System
 
 LONGEST_STEP = 3.0
 """The longest step in a logarithm: a factor of 20. Linear models of exponentials are worthless beyond it."""
@@ -25,204 +24,174 @@ OVERSTEP = 2.5
 """A step may be this many times as long as the slacks allow, so that a few constraints cannot hold up all the rest."""
 SHORTEST_STEP = 1e-9
 DIVERGED_GAP = 1e6
+MOST_LINES = 16
+"""Of the history, which the machine holds until Python takes them."""
+
 CONVERGED = "converged"
+MESSAGES = (
+    "the numbers overflowed",
+    CONVERGED,
+    "the multipliers diverged",
+    "the steps became too short",
+    "the iteration limit was reached",
+    "it cannot get below its cutoff",
+)
 
 
 class InteriorPoint:
-    """A value for each member is an array, or a plain number if there is one member."""
+    """A run is one of the `starts`, and then `iterate` until the `reason` to stop is not 0."""
 
-    def __init__(self, batch: Batch, start: Start, options: Options, memory: Memory) -> None:
-        self.began, self.memory = time.perf_counter(), memory
-        self.tolerance, self.max_iterations = options["tolerance"], options["max_iterations"]
-        self.cutoffs = options.get("cutoffs")
-        self.system, self.rows = system_of(batch.problem, batch.sizes), batch.rows.size
+    def __init__(self, system: System) -> None:
+        self._system, self._code = system, (code := system.code)
+        self.settings = code.variable([Axes.NONE] * 5)
+        """The tolerance, the most iterations, the cutoff, whether it is screening, and the lines for each `iterate`."""
+        self.reason, self.lines = code.variable(), code.variable()
+        """The place in MESSAGES, from 1. And how many lines `iterate` has added to the end of the `history`."""
+        self.history = code.variable([Axes.NONE] * (2 * MOST_LINES))
+        """The log objective and the largest log constraint, in turn."""
+        self._slacks = code.variable(system.constraints.shape)
+        self._iteration, self._length, self._regularisation, self._shift, self._leniency = (
+            code.variable() for _ in range(5)
+        )
+        self._reset = code.routine(self._read_settings)
+        self.starts = {
+            start: code.routine(partial(self._start, start)) for start in (starting.cold, starting.near, starting.warm)
+        }
+        self.iterate = code.routine(self._iterate)
+
+    def _read_settings(self) -> None:
+        system = self._system
+        self._tolerance, self._max_iterations, self._cutoff, screened, self._most_lines = self.settings.blocks()
         # The barrier alone would send a variable with one bound to infinity. This damping fades with the gap.
         # The waypoints get much more: until the rest has settled, a long step could leave the start's basin.
         # Screening needs more still, as a strong barrier draws the waypoints together and out of any shallow basin.
-        of_waypoints = np.where(options.get("screened", False), 1000, np.full(batch.members, 30))
-        self.damping = np.where(self.system.waypoints, of_waypoints, 0.01) / self.system.counts
-        self.members, self.running = np.arange(batch.members), np.ones(batch.members, bool)
-        self.runs: dict[int, Run] = {}
-        self.history = np.empty((32, 3, batch.members))
-        self.traced = batch.members == 1 and batch.unknowns.size <= MOST_TRACED
-        self.iterates: list[Floats] = []
-        self._bind(batch)
-        start(self.here, self.slacks)
-        self.length = self.regularisation = self.each.of(np.ones(batch.members))
-        self.shift = np.zeros(batch.members)
+        waypoints = self._code.table(system.damping.shape, lambda _: np.array([*map(is_waypoint, system.problem.unknowns)]))
+        self._damping = waypoints.where(screened.where(1000, 30), 0.01) / system.counts
+        for variable, value in ((self._iteration, 0), (self._length, 1), (self._regularisation, 1), (self._shift, 0)):
+            variable.assign(value)
         # The merit function changes with its target, so it may rise by this fraction of the gap.
         # The allowance fades in a long run, which could otherwise oscillate for ever.
-        self.leniency = 0.1
+        self._leniency.assign(0.1)
 
-    def _bind(self, batch: Batch) -> None:
-        self.batch, self.here = batch, Evaluation(self.system, batch, self.memory)
-        self.each = self.here.each
-        # Arrays with an entry for each constraint are reused by every step. Fresh ones would miss the cache.
-        self.slacks, self.mismatch, self.distance, *self.workspace = self.here.spare
-        self.shares = self.each.of(self.system.shares)
+    def _start(self, start: Callable[[System, Array], None]) -> None:
+        self._reset()
+        self._system.prepare()
+        start(self._system, self._slacks)
 
-    def solve(self) -> list[Run]:
-        for iteration in range(self.max_iterations + 1):
+    def _iterate(self) -> None:
+        self.lines.assign(0)
+        with self._code.loop():
             self._measure()
-            if self._retire(iteration):
-                running = int(np.count_nonzero(self.running))
-                if not running:
-                    break
-                if self._is_worth_dropping(len(self.running) - running):
-                    self._drop_finished()
-            self.leniency = max(self.leniency / 2, 1e-6) if iteration >= 15 else self.leniency
+            self._code.go_on_if(self.reason < 1)
+            self._leniency.assign((self._iteration < 15).where(self._leniency, (self._leniency / 2).at_least(1e-6)))
             self._advance()
-        return [self.runs[member] for member in range(len(self.runs))]
+            self._iteration.assign(self._iteration + 1)
+            self._code.go_on_if(self.lines < self._most_lines)
 
     def _measure(self) -> None:
-        here, dot = self.here, self.each.dot
-        here.differentiate()
-        self.dual_error = self.each.sum(np.abs(here.gradient))
-        np.abs(np.add(here.constraints, self.slacks, self.mismatch), self.distance)
-        self.primal_error, self.gap = dot(here.multipliers, self.distance), dot(here.multipliers, self.slacks)
+        system, multipliers = self._system, self._system.multipliers
+        system.differentiate()
+        self._mismatch = system.constraints + self._slacks
+        self._distance = abs(self._mismatch)
+        self._dual_error, self._primal_error = abs(system.gradient).sum(), multipliers.dot(self._distance)
+        self._gap = multipliers.dot(self._slacks)
+        violation = system.constraints.part(0, system.rows).max()
+        self.history.assign(self.history.part(2), system.objective, violation)
+        self.lines.assign(self.lines + 1)
 
-    def _retire(self, iteration: int) -> bool:
-        """Record the runs of the members that stop now, and say whether there are any."""
-        here, most = self.here, self.each.most
-        violation = np.maximum.reduce(here.constraints[: self.rows], initial=-np.inf)
-        if iteration == len(self.history):
-            self.history = np.concatenate([self.history, self.history])
-        line, members = self.history[iteration], self.each.of(self.members)
-        line[0], line[1, members], line[2, members] = time.perf_counter() - self.began, here.objective, violation
-        if self.traced:
-            self.iterates.append(here.point.copy())
         # The objective's error is of first order in the gap, and of second order in the gradient.
-        error = most(most(self.gap + self.primal_error, self.dual_error / 10), violation * 10)
-        reasons = {
-            "the numbers overflowed": ~(error + self.dual_error < np.inf),
-            CONVERGED: error <= self.tolerance,
-            "the multipliers diverged": self.gap > DIVERGED_GAP,
-            "the steps became too short": self.length < SHORTEST_STEP,
-            "the iteration limit was reached": iteration == self.max_iterations,
-        }
-        if self.cutoffs is not None:
-            # An estimate of the least objective, from the Lagrangian and a move of 1 in every variable.
-            least = here.objective + self.each.dot(here.multipliers, here.constraints) - self.dual_error
-            reasons["it cannot get below its cutoff"] = least > self.each.of(self.cutoffs[self.members])
-        if not self.each.any(sum(reasons.values()) * self.each.of(self.running)):
-            return False
-        for message, stopped in reasons.items():
-            [finished] = (stopped & self.running).nonzero()
-            if len(finished):
-                members = self.members[finished]
-                points, multipliers = (self.each.rows(x)[finished] for x in (here.point, here.multipliers[: self.rows]))
-                histories = self.history[: iteration + 1].transpose(2, 0, 1)[members]
-                for member, *state in zip(members.tolist(), points, multipliers, histories, strict=True):
-                    self.runs[member] = Run(state[0], state[1], state[2], message, iterates=self.iterates)
-                self.running[finished] = False
-        return True
-
-    def _is_worth_dropping(self, finished: int) -> bool:
-        """A smaller batch takes about one step to set up, and saves nothing while calls cost more than their work."""
-        return 4 * finished >= len(self.running) and finished * self.batch.sizes.cells >= 150
-
-    def _drop_finished(self) -> None:
-        keep = np.flatnonzero(self.running)
-        state = [x.take(keep, axis=1) for x in (self.here.point, self.here.multipliers, self.slacks)]
-        self._bind(self.batch.take(keep))
-        self.members, self.running, self.shift = self.members[keep], self.running[keep], self.shift[keep]
-        self.damping = self.damping[:, keep]
-        self.length, self.regularisation = self.each.of(self.length[keep]), self.each.of(self.regularisation[keep])
-        self.here.point[...], self.here.multipliers[...], self.slacks[...] = map(self.each.of, state)
-        self.here.evaluate()
-        self._measure()
+        error = (self._gap + self._primal_error).at_least(self._dual_error / 10).at_least(violation * 10)
+        # An estimate of the least objective, from the Lagrangian and a move of 1 in every variable.
+        least = system.objective + multipliers.dot(system.constraints) - self._dual_error
+        reasons = (
+            ~(error + self._dual_error < np.inf),
+            ~(error > self._tolerance),
+            self._gap > DIVERGED_GAP,
+            self._length < SHORTEST_STEP,
+            self._iteration + 1 > self._max_iterations,
+            least > self._cutoff,
+        )
+        first = self._code.array(0)
+        for number, holds in reversed(list(enumerate(reasons, 1))):
+            first = holds.where(number, first)
+        self.reason.assign(first)
 
     def _advance(self) -> None:
         """Predict a step with no barrier, choose the barrier by how far that gets, and correct."""
-        here, slacks, each = self.here, self.slacks, self.each
-        weights, (target, fall, products) = here.weights, self.workspace[:3]
-        np.divide(here.multipliers, slacks, here.barrier_weights)
-        np.multiply(self.damping, self.regularisation * each.least(self.gap, 1), here.damping)
-        self.shift, shifted = here.factor(self.shift, self.running)
+        system, slacks, gap, mismatch = self._system, self._slacks, self._gap, self._mismatch
+        weights = system.weights
+        system.barrier_weights.assign(system.multipliers / slacks)
+        system.damping.assign(self._damping * (self._regularisation * gap.at_most(1)))
+        system.assemble()
+        shifted = system.border.make_convex(self._shift)
 
-        np.multiply(here.barrier_weights, self.mismatch, weights)
-        here.solve()
+        weights.assign(system.barrier_weights * mismatch)
+        system.solve()
         # With no barrier, a slack that falls by the fraction f has its multiplier fall by 1 − f.
-        np.divide(np.add(self.mismatch, here.change, products), slacks, fall)
-        primal = self._reach(np.maximum.reduce(fall, initial=0))
-        dual = 1 / (1 - np.minimum.reduce(fall, initial=0))
-        first = each.sum(np.multiply(products, here.multipliers, products))
-        second = each.sum(np.multiply(products, np.subtract(1, fall, fall), products))
-        reachable = self.gap - primal * first - dual * (self.gap - first) + primal * dual * second
-        barrier = self._barrier(reachable, each.of(shifted))
+        fall = (lost := mismatch + system.change) / slacks
+        primal, dual = self._reach(fall.max()), 1 / (1 + (-fall).max().at_least(0))
+        first_order = lost * system.multipliers
+        second_order = first_order - first_order * fall
+        first = first_order.sum()
+        barrier = self._barrier(gap - primal * first - dual * (gap - first) + primal * dual * second_order.sum(), shifted)
 
         # The prediction's second-order term is only worth correcting for if most of that step could be taken.
-        products *= each.least(5 * each.least(primal, dual), 1) ** 2
-        np.subtract(np.multiply(barrier, self.shares, target), products, target)
+        trust = (5 * primal.at_most(dual)).at_most(1)
+        target = barrier * system.shares - trust * trust * second_order
         # To aim at all of a violation that a short step cannot mend would only blow up the multipliers.
-        part = each.least(3 * primal + 0.1, 1)
-        aim = self.mismatch
-        if each.any(part < 1):
-            aim = np.multiply(aim, part, fall)
-            weights *= part
-        weights += np.divide(target, slacks, products)
-        here.solve()
-        weights += np.multiply(here.barrier_weights, here.change, products)
-        np.divide(np.add(aim, here.change, fall), slacks, fall)
-        self._take(weights, target, fall, barrier)
+        part = (3 * primal + 0.1).at_most(1)
+        weights.assign(weights * part + target / slacks)
+        system.solve()
+        weights.assign(weights + system.barrier_weights * system.change)
+        self._take(weights, target, (part * mismatch + system.change) / slacks, barrier)
 
-    def _barrier(self, reachable: Any, shifted: Any) -> Any:
+    def _barrier(self, reachable: Array, shifted: Array) -> Array:
         """The next target gap. It falls no faster than the other errors: steps are short too near the constraints."""
-        most, least, error = self.each.most, self.each.least, self.dual_error + self.primal_error
-        patience = 0.01 * error * least(error, 1) ** 0.5
+        error, gap = self._dual_error + self._primal_error, self._gap
+        patience = 0.01 * error * error.at_most(1).sqrt()
         # A gradient across a stiff constraint does no harm, as Newton's decrement shows, unless a shift cut the step.
-        decrement = abs(self.each.dot(self.here.gradient, self.here.step)) + self.primal_error
-        patience = most(least(patience, 0.3 * decrement), 3 * patience * shifted)
-        mehrotra = self.gap * most(reachable / (self.gap + 1e-300), 0.03) ** 2
-        return most(least(most(mehrotra, patience), self.gap), self.tolerance / 10)
+        decrement = abs(self._system.gradient.dot(self._system.step)) + self._primal_error
+        patience = patience.at_most(0.3 * decrement).at_least(3 * patience * shifted)
+        fraction = (reachable / (gap + 1e-300)).at_least(0.03)
+        return (gap * fraction * fraction).at_least(patience).at_most(gap).at_least(self._tolerance / 10)
 
-    def _reach(self, fall: Any) -> Any:
+    def _reach(self, fall: Array) -> Array:
         """The longest step up to 1, given the largest fall of a slack in a full step. No variable may move too far."""
-        here, most = self.here, self.each.most
-        fall = most(fall, np.maximum.reduce(np.abs(here.step)) / LONGEST_STEP)
-        for part in self.system.positive:
-            fall = most(fall, np.minimum.reduce(here.step[part] / here.point[part]) / -LARGEST_FALL)
-        return 1 / most(fall, 1)
+        system = self._system
+        fall = fall.at_least(abs(system.step).max() / LONGEST_STEP)
+        for i in system.traced.positive:
+            fall = fall.at_least((system.step.part(i, i + 1) / system.point.part(i, i + 1) / -LARGEST_FALL).max())
+        return 1 / fall.at_least(1)
 
-    def _take(self, aimed: Floats, target: Floats, fall: Floats, barrier: Any) -> None:
+    def _take(self, aimed: Array, target: Array, fall: Array, barrier: Array) -> None:
         """Backtrack on the barrier's Lagrangian plus a small penalty on violation, for which the step is a descent.
 
         `aimed` are the multipliers after a full step. A plain penalty would reject good steps along curved constraints.
         """
-        here, slacks, each, dot = self.here, self.slacks, self.each, self.each.dot
-        penalty, left, trial, scratch = self.workspace[2:]
-        spared = each.least(each.most(barrier, 1e-4), 0.01)
-        of_rows, of_bounds = (np.maximum.reduce(x, initial=0) for x in (fall[: self.rows], fall[self.rows :]))
-        length = longest = self._reach(each.most(of_rows / OVERSTEP, of_bounds) / (1 - spared))
-        violation = dot(np.abs(aimed, penalty), self.distance)
-        allowed = here.objective + dot(aimed, self.mismatch) + 0.2 * violation + self.leniency * self.gap + 1e-13
-        before, running, mismatch = here.point.copy(), each.of(self.running), self.mismatch
-        while True:
-            np.add(before, np.multiply(length, here.step, here.point), here.point)
-            here.evaluate()
-            np.subtract(1, np.multiply(length, fall, left), left)
-            if each.any(length * of_rows > 1 - spared):
-                np.putmask(left, left < 0.999 * spared, 0.1)
-            np.add(here.constraints, np.multiply(slacks, left, trial), mismatch)
-            merit = here.objective + dot(aimed, mismatch) + 0.2 * dot(penalty, np.maximum(mismatch, 0, out=scratch))
-            # The logarithm is five times as fast in single precision, and the leniency covers its error.
-            scratch[...] = np.log(left, dtype=np.float32)
-            rejected = ~(merit - dot(target, scratch) <= allowed) & running & (length >= SHORTEST_STEP)
-            if not each.any(rejected):
-                break
-            length = length * (1 - 0.6 * rejected)
-        self.length = length
+        system, slacks, length = self._system, self._slacks, self._length
+        spared = barrier.at_least(1e-4).at_most(0.01)
+        of_rows, of_bounds = fall.part(0, system.rows).max(), fall.part(system.rows).max()
+        length.assign(longest := self._reach((of_rows / OVERSTEP).at_least(of_bounds) / (1 - spared)))
+        penalty = abs(aimed)
+        allowed = system.objective + aimed.dot(self._mismatch) + 0.2 * penalty.dot(self._distance)
+        allowed += self._leniency * self._gap + 1e-13
+        before = system.point.copy()
+        with self._code.loop():
+            system.point.assign(before + length * system.step)
+            system.evaluate()
+            left = 1 - length * fall
+            left = (left < 0.999 * spared).where(0.1, left)
+            mismatch = system.constraints + (trial := slacks * left)
+            merit = system.objective + aimed.dot(mismatch) + 0.2 * penalty.dot(mismatch.at_least(0))
+            self._code.go_on_if(~(merit - target.dot(left.log()) < allowed) & (length > SHORTEST_STEP))
+            length.assign(0.4 * length)
         # If the step had to be cut, the model was poor in a flat direction. Regularisation shortens the next one there.
-        self.regularisation = each.least(each.most(self.regularisation * 0.5 * (longest / length) ** 2, 1), 1e6)
+        cut = longest / length
+        self._regularisation.assign((0.5 * self._regularisation * cut * cut).at_least(1).at_most(1e6))
         # Where a constraint holds with a fair slack, that true slack replaces the linear estimate.
-        np.negative(here.constraints, slacks)
-        np.putmask(slacks, mismatch >= np.multiply(0.5, trial, scratch), trial)
+        slacks.assign((mismatch < 0.5 * trial).where(-system.constraints, trial))
         # Each multiplier stops short of 0 by itself, and stays near enough to the central path.
-        aimed -= here.multipliers
-        aimed *= each.least(3 * length, 1)
-        aimed += here.multipliers
-        np.maximum(
-            aimed, np.multiply(here.multipliers, each.least(each.most(30 * barrier, 1e-4), 0.1), left), out=aimed
-        )
-        np.divide(np.multiply(0.01 * barrier, self.shares, scratch), slacks, scratch)
-        np.maximum(aimed, scratch, out=here.multipliers)
+        multipliers = system.multipliers
+        moved = multipliers + (3 * length).at_most(1) * (aimed - multipliers)
+        moved = moved.at_least(multipliers * (30 * barrier).at_least(1e-4).at_most(0.1))
+        multipliers.assign(moved.at_least(0.01 * barrier * system.shares / slacks))

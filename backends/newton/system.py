@@ -1,123 +1,90 @@
-"""The traced Newton system of a batch, on flat arrays. Bounds count as constraints, and each reads value ≤ 0."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any
+"""The traced Newton system as routines of the machine. Bounds count as constraints, and each reads value ≤ 0."""
 
 import numpy as np
 
 from uavfl.algebra.axes import Axes, Layout, Sizes
 from uavfl.algebra.batch import Batch
-from uavfl.algebra.expression import Expression, Positive
-from uavfl.algebra.program import Memory
 from uavfl.algebra.smoothing import SmoothProblem
-from uavfl.util.arrays import Flags, Floats
+from uavfl.util.arrays import Floats
 
 from .border import Border
 from .elimination import is_waypoint, trace_newton
-from .members import arithmetic
-
-MOST_KEPT_BYTES = 100e6
-
-_idle: list[Memory] = []
-
-
-@contextmanager
-def borrowed_memory() -> Iterator[Memory]:
-    """Memory is kept for the next run, which then finds its pages mapped and its programs bound."""
-    try:
-        memory = _idle.pop()
-    except IndexError:
-        memory = Memory()
-        # Once glibc has seen a block this large freed, it keeps smaller ones, and each step need not map them anew.
-        np.empty(30_000_000, np.uint8)
-    yield memory
-    if memory.array.nbytes <= MOST_KEPT_BYTES and len(_idle) < 4:
-        _idle.append(memory)
-    else:
-        memory.bind.cache_clear()
+from .machine.code import Array, Code
+from .machine.traced import Stages
 
 
 class System:
-    """What all batches of one problem and size have in common."""
+    """Each routine reads some of the arrays, fills others, and follows the one before it."""
 
-    def __init__(self, problem: SmoothProblem, sizes: Sizes) -> None:
-        self.code = code = trace_newton(problem)
-        unknowns = Layout([unknown.axes for unknown in problem.unknowns], sizes)
-        blocks = [problem.unknowns.index(unknown) for unknown, _ in code.bounds]
-        self.bounded = np.concatenate([np.zeros(0, int), *(unknowns.positions(block).ravel() for block in blocks)])
-        """For each bound, its variable's place in a point. The bounds come after the problem's own constraints."""
-        self.signs = Layout([unknown.axes for unknown, _ in code.bounds], sizes).join([x for _, x in code.bounds], 1)
-        """-1 for a lower bound, and 1 for an upper one."""
-        self.counts = np.array(unknowns.counts)[:, None]
-        self.waypoints = np.array([[is_waypoint(unknown)] for unknown in problem.unknowns])
-        self.maxima = sum(unknowns.counts[problem.unknowns.index(unknown)] for unknown in problem.maxima)
-        direct = {node.argument for node in problem.nodes if isinstance(node, Positive)}
-        sliced = zip(problem.unknowns, unknowns.slices, strict=True)
-        self.positive = [part for unknown, part in sliced if unknown in direct and not unknown.offset]
-        """The places of the variables that are positive, but not seen as logarithms."""
-        legs_vanish = any(unknown in direct and unknown.axes is Axes.LEG for unknown in problem.unknowns)
-        self.border = Border(code, sizes, legs_vanish)
-        # Each block of constraints gets an equal share of the barrier parameter, divided among its entries.
-        # A waypoint's bounds get a small share, or they would pull the start toward another local minimum.
-        constraints = Layout([row.axes for row in problem.rows] + [one.axes for one, _ in code.bounds], sizes)
-        shares = constraints.shares()
-        shares[constraints.size - len(self.bounded) :] *= np.where(self.waypoints[:, 0], 0.01, 1).repeat(
-            unknowns.counts
-        )[self.bounded, None]
-        self.shares: Floats = shares / shares.sum()
+    def __init__(self, code: Code, problem: SmoothProblem) -> None:
+        self.code, self.problem, self.traced = code, problem, (traced := trace_newton(problem))
+        self.rows = len(problem.rows)
+        """The blocks of the problem's own constraints, which come before the bounds."""
+        unknowns = tuple(unknown.axes for unknown in problem.unknowns)
+        constraints = (*(row.axes for row in problem.rows), *(unknown.axes for unknown, _ in traced.bounds))
+        self.parameters = code.variable([value.axes for value in traced.parameters.values()])
+        self.lower, self.upper, self.point, self.gradient, self.step = (code.variable(unknowns) for _ in range(5))
+        self.constraints, self.multipliers, self.barrier_weights, self.weights, self.change = (
+            code.variable(constraints) for _ in range(5)
+        )
+        self.objective, self.damping = code.variable(), code.variable([Axes.NONE] * len(unknowns))
+        self.counts = code.table(self.damping.shape, lambda sizes: np.array(Layout(unknowns, sizes).counts))
+        self.shares = code.table(constraints, self._shares)
+        self.border = Border(code, traced)
+        self._stages = Stages(code, traced.outputs)
 
+        self.prepare = code.routine(self._prepare)
+        """From the `parameters`, the `lower` and `upper` bounds."""
+        self.evaluate = code.routine(self._evaluate)
+        """From the `point`, the log `objective` and the `constraints`."""
+        self.differentiate = code.routine(lambda: self.gradient.assign(*self._stage(2, self.multipliers)))
+        """From the `multipliers`, the `gradient` of the Lagrangian."""
+        self.assemble = code.routine(
+            lambda: self.border.entries.assign(*self._stage(3, self.barrier_weights, self.damping))
+        )
+        """The Lagrangian's Hessian + Σ `barrier_weights` · ∇constraint · ∇constraintᵀ + each variable's `damping`."""
+        self.solve = code.routine(self._solve)
+        """Once the border is factorised: the `step` against the gradient of objective + Σ `weights` · constraint, and
+        each constraint's `change`."""
 
-system_of = lru_cache(maxsize=64)(System)
+    def _stage(self, number: int, *flats: Array) -> list[Array | float]:
+        for inputs, flat in zip(self.traced.inputs[number], flats, strict=True):
+            self._stages.give(inputs, flat)
+        return self._stages.record(number)
 
+    def _prepare(self) -> None:
+        bounds = self._stage(0, self.parameters)
+        self.lower.assign(*bounds[::2])
+        self.upper.assign(*bounds[1::2])
 
-class Evaluation:
-    """The arrays of a batch's Newton system. Each method reads some, fills others, and follows the one before it.
+    def _evaluate(self) -> None:
+        objective, *constraints = self._stage(1, self.point)
+        self.objective.assign(objective)
+        self.constraints.assign(*constraints)
 
-    With one member, they have no axis for the members.
-    """
+    def _solve(self) -> None:
+        self.border.right_side.assign(*self._stage(4, self.weights))
+        self.border.solve()
+        changes, count = self._stage(5, self.border.step), len(self.change.shape)
+        self.change.assign(*changes[:count])
+        self.step.assign(*changes[count:])
 
-    def __init__(self, system: System, batch: Batch, memory: Memory) -> None:
-        self.system, self.each = system, arithmetic(batch.members)
-        bound = memory.bind(system.code.program, batch.sizes, batch.members)
-        self._run, flats = bound.run, bound.flats
-        self.damping, self._entries, self._right_side, self._border_step = flats[7], flats[8], flats[10], flats[11]
-        _, self.point, _, self.constraints, self.multipliers, self.gradient, *later = map(self.each.of, flats)
-        self.barrier_weights, _, _, self.weights, _, _, self.change, self.step, *self.spare = later
-        self._objective = flats[2][0]
-        parameters = [batch.parameters[name].reshape(-1, batch.members) for name in system.code.reads]
-        np.concatenate(parameters, out=flats[0])
-        self._run(0)
+    def _shares(self, sizes: Sizes) -> Floats:
+        """Each block of constraints gets an equal share of the barrier parameter, divided among its entries.
 
-    @property
-    def objective(self) -> Any:
-        return self.each.of(self._objective)
-
-    def evaluate(self) -> None:
-        """From `point`, the `objective` and the `constraints`."""
-        self._run(1)
-
-    def differentiate(self) -> None:
-        """From `multipliers`, the `gradient` of the Lagrangian."""
-        self._run(2)
-
-    def factor(self, last_shift: Floats, wanted: Flags) -> tuple[Floats, Flags]:
-        """The Lagrangian's Hessian + Σ `barrier_weights` · ∇constraint · ∇constraintᵀ + each variable's `damping`.
-
-        See `Border.factor` for the shift.
+        A waypoint's bounds get a small share, or they would pull the start toward another local minimum.
         """
-        self._run(3)
-        self._solve_border, shift, shifted = self.system.border.factor(self._entries, last_shift, wanted)
-        return shift, shifted
+        blocks = [1.0] * self.rows + [0.01 if is_waypoint(unknown) else 1.0 for unknown, _ in self.traced.bounds]
+        counts = Layout(self.constraints.shape, sizes).counts
+        return np.repeat(np.divide(blocks, counts) / sum(blocks), counts)
 
-    def solve(self) -> None:
-        """The `step` against the gradient of objective + Σ `weights` · constraint, and each constraint's `change`."""
-        self._run(4)
-        self._border_step[...] = self._solve_border(self._right_side)
-        self._run(5)
+    def on_bounds(self, values: Array) -> Array:
+        """For each bound: its variable's entry, negated for an upper bound."""
+        blocks = dict(zip(self.problem.unknowns, values.blocks(), strict=True))
+        found = self.code.variable(self.constraints.shape[self.rows :])
+        found.assign(*(blocks[unknown] * -sign for unknown, sign in self.traced.bounds))
+        return found
 
-    def negative_curvature(self) -> dict[Expression, Floats]:
-        """In place of `factor`: a direction in which its matrix curves down, or zeros, for the border's variables."""
-        self._run(3)
-        return self.system.border.negative_curvature(self._entries)
+    def parameters_of(self, batch: Batch) -> Floats:
+        """With a row for each member."""
+        return np.concatenate([batch.parameters[name].reshape(-1, batch.members) for name in self.traced.parameters]).T

@@ -4,6 +4,7 @@ Derivatives are those of a node's logarithm with respect to its children's logar
 divided by its scale. They are pure numbers of about 1, whatever the units.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -230,6 +231,14 @@ class Calculus:
         bounds = (unknown.lower, unknown.upper)
         lower, upper = (self.to_solver(unknown, self.value(bound.value)) if bound else None for bound in bounds)
         return lower, upper
+
+    def all_bounds(self) -> list[Traced]:
+        """The lower and the upper bound of each variable in turn, infinite where there is none."""
+        return [
+            bound or self.tape.traced(absent)
+            for unknown in self.problem.unknowns
+            for bound, absent in zip(self.bounds(unknown), (-math.inf, math.inf), strict=True)
+        ]
 
     def adjoints(self, multipliers: Sequence[Traced]) -> dict[Expression, Traced]:
         """The derivative of log objective + Σ multiplier · log constraint by every varying node, in reverse mode."""

@@ -1,0 +1,210 @@
+"""From recorded code to instructions for given sizes, and from those to a machine that runs them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from uavfl.algebra.axes import Axes, Sizes
+from uavfl.util.arrays import Floats, Indices
+
+from .code import NUMBER, Array, Code, Routine, Shape, Statement
+from .instructions import ADDRESSES, FIELDS, LANES, Instructions, Op, instructions, padded
+from .kernel import kernel
+from .optimiser import optimised
+
+MOST_KEPT_BYTES = 100e6
+
+_VECTOR: Shape = NUMBER * LANES
+_DEVICES: Shape = (Axes.DEVICE,)
+_TARGET = FIELDS.index("b")
+
+
+class _Numbering(dict[Any, int]):
+    def __missing__(self, key: Hashable) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+class Template:
+    """Instructions for any sizes. An address is the number of an array, and any other field is that of a shape."""
+
+    def __init__(self, code: Code) -> None:
+        self.code = code
+        statements, self.registers = optimised(code.statements)
+        self.arrays, self.shapes = _Numbering(), _Numbering()
+        self._one, self._zero = code.array(1), code.array(0)
+        rows: list[list[int]] = []
+        self.later: list[tuple[int, Callable[[Linker], Instructions]]] = []
+        self.places: dict[Statement, int] = {}
+        """For the labels, the jumps and the calls: their rows."""
+        for one in statements:
+            if one.write:
+                self.later.append((len(rows), one.write))
+            elif one.op is None or one.target:
+                self.places[one] = len(rows)
+            if one.op is Op.COMBINE:
+                rows.append(self._row(Statement(Op.MULTIPLY_ADD, one.out, self._zero)))
+            # A row of no length holds the place of a label, or of instructions that come later.
+            rows.append(self._row(one))
+        self.rows = np.array(rows)
+
+    def _row(self, one: Statement) -> list[int]:
+        op, out, a, b, c, k, m = one.op, one.out, one.a, one.b, one.c, one.k, one.m
+        out, a, b = self._zero if out is None else out, self._zero if a is None else a, self._one if b is None else b
+        c = self._zero if c is None else c
+        numbers: tuple[Shape, ...]
+        if op is None:
+            op, numbers = Op.PAUSE, ((), (), (), (), ())
+        elif op <= Op.EXP:
+            numbers = out.shape, NUMBER, _step(a), _step(b), _step(c)
+        elif op is Op.TOTAL or op is Op.LARGEST:
+            numbers, c = (a.shape, NUMBER, (), (), _step(b)), self._one
+        elif op is Op.DOT:
+            numbers, c = (_DEVICES, out.shape, _DEVICES, _step(b) and _DEVICES, _step(b)), self._one
+        elif op is Op.COMBINE:
+            numbers, a, b, c = (_DEVICES, _rows(a), (), _DEVICES, ()), self._one, a, self._one
+        elif op in (Op.REPEAT, Op.TILE) and out.shape != NUMBER:
+            numbers = _DEVICES, _rows(out), (), (), ()
+        else:
+            numbers = NUMBER, NUMBER, (), (), ()
+        arrays, constant, register = self.arrays, self.code.array, self.registers.get
+        places = [arrays[register(x, x)] for x in (out, a, b, c, constant(k), constant(m))]
+        return [op, *places, *map(self.shapes.__getitem__, numbers)]
+
+
+def _step(array: Array) -> Shape:
+    return () if array.shape == NUMBER else _VECTOR
+
+
+def _rows(array: Array) -> Shape:
+    return (array.shape[0] & ~Axes.DEVICE,)
+
+
+class Linker:
+    """Gives each array its address. Constants lie below address 0, and all else from there up."""
+
+    def __init__(self, template: Template, sizes: Sizes) -> None:
+        self.template, self.sizes = template, sizes
+        self.size: Callable[[Shape], int] = cache(lambda shape: sum(np.prod(sizes.shape(axes)).item() for axes in shape))
+        self.top = self.bottom = 0
+        self.constants: list[Floats] = []
+        self.functions: list[Callable[[Floats], object]] = [lambda memory: None]
+        self.shared: dict[Hashable, Any] = {}
+        """For whatever several statements have in common."""
+        numbers = template.code.constants
+        first = self.constant(np.repeat(np.array(list(numbers), float), LANES))
+        self._addresses = {array: first + LANES * i for i, array in enumerate(numbers.values())}
+        self._addresses |= {array: self.constant(values(sizes)) for array, values in template.code.tables.items()}
+        self.one, self.minus_one, self.zero = (self.constant(np.full(LANES, x)) for x in (1, -1, 0))
+
+    def address(self, array: Array) -> int:
+        whole = self.template.registers.get(array.whole, array.whole)
+        if whole not in self._addresses:
+            # A part may begin anywhere, and is written in whole vectors.
+            self._addresses[whole] = self.allocate(self.size(whole.shape) + LANES * (len(whole.shape) != 1))
+        return self._addresses[whole] + self.size(array.before)
+
+    def span(self, array: Array) -> slice:
+        return slice(first := self.address(array), first + self.size(array.shape))
+
+    def allocate(self, count: int) -> int:
+        first, self.top = self.top, self.top + padded(max(count, 1))
+        return first
+
+    def constant(self, values: Floats | Indices) -> int:
+        self.constants.append(stored := np.zeros(padded(values.size)))
+        stored[: values.size], self.bottom = values.ravel(), self.bottom - len(stored)
+        return self.bottom
+
+    def in_python(self, function: Callable[[Floats], object]) -> Instructions:
+        """It is given the memory from address 0."""
+        self.functions.append(function)
+        return instructions(Op.PAUSE, b=len(self.functions) - 1)
+
+    def fill(self, out: int, count: int, source: int | None = None) -> Instructions:
+        """With zeros, or with a copy."""
+        a, step = (self.zero, 0) if source is None else (source, LANES)
+        ones = {"b": self.one, "k": self.one, "c": self.zero, "m": self.zero}
+        return instructions(Op.MULTIPLY_ADD, out=out, count=count, a=a, a_step=step, **ones)
+
+    def scatter(self, out: int, targets: Indices, a: int, sources: Indices, k: int | None = None) -> Instructions:
+        tables = {"b": self.constant(sources), "c": self.constant(targets)}
+        return instructions(Op.SCATTER, out=out, a=a, count=targets.size, k=self.one if k is None else k, **tables)
+
+
+class Program:
+    """Code for given sizes. Any number of machines may run it at once."""
+
+    def __init__(self, template: Template, sizes: Sizes) -> None:
+        self.linker = link = Linker(template, sizes)
+        table, cut = template.rows.astype(np.int32), 1 + len(ADDRESSES)
+        table[:, 1:cut] = np.array(list(map(link.address, template.arrays)))[table[:, 1:cut]]
+        table[:, cut:] = np.array(list(map(link.size, template.shapes)))[table[:, cut:]]
+        lengths, later = _has_work(table).astype(int), []
+        for row, write in template.later:
+            its = write(link)
+            later.append((row, its := its[_has_work(its)]))
+            lengths[row] = len(its)
+        firsts = (np.cumsum(lengths) - lengths).tolist()
+        for one, row in template.places.items():
+            if one.target:
+                table[row, _TARGET] = firsts[template.places[one.target]]
+        table[table[:, 0] == Op.PAUSE, _TARGET] = 0
+        self.table = table = table.repeat(lengths, axis=0)
+        for row, its in later:
+            table[firsts[row] : firsts[row] + len(its)] = its
+        self.entries = {routine: firsts[template.places[call]] for routine, call in template.code.routines.items()}
+        pauses = np.flatnonzero((table[:, 0] == Op.PAUSE) & (table[:, _TARGET] > 0))
+        self.pauses = {row: link.functions[table[row, _TARGET]] for row in pauses.tolist()}
+        self.constants = np.concatenate(link.constants[::-1])
+        link.constants.clear()
+        link.shared.clear()
+        self.location = table.ctypes.data
+
+
+def _has_work(table: Instructions) -> Any:
+    """The kernel's loops run at least once. A sum of nothing still has a result."""
+    op, count, rows = (table[:, FIELDS.index(name)] for name in ("op", "count", "rows"))
+    return (rows > 0) & ((count > 0) | (op == Op.TOTAL) | (op == Op.LARGEST))
+
+
+class Machine:
+    """A program with memory of its own. No array has a value until it is given one."""
+
+    def __init__(self, program: Program, memory: Floats, location: int) -> None:
+        self._program, self._kernel, origin = program, kernel(), len(program.constants)
+        memory[:origin] = program.constants
+        self._memory, self._origin = memory[origin:], location + origin * memory.itemsize
+
+    def __getitem__(self, array: Array) -> Floats:
+        return self._memory[self._program.linker.span(array)]
+
+    def run(self, routine: Routine) -> None:
+        program = self._program
+        at = self._kernel(program.location, self._origin, program.entries[routine])
+        while at in program.pauses:
+            program.pauses[at](self._memory)
+            at = self._kernel(program.location, self._origin, at + 1)
+
+
+_idle: list[tuple[Floats, int]] = []
+
+
+@contextmanager
+def machine_for(program: Program) -> Iterator[Machine]:
+    """Its memory is kept for the next one, which then finds the pages mapped."""
+    needed = len(program.constants) + program.linker.top + LANES
+    try:
+        memory, location = _idle.pop()
+    except IndexError:
+        memory, location = np.empty(0), 0
+    if len(memory) < needed:
+        memory = np.zeros(max(needed, 2**20) + 8)  # Pages cost nothing until they are used.
+        memory = memory[-memory.ctypes.data // 8 % 8 :]  # From the start of a line of the cache.
+        location = memory.ctypes.data
+    yield Machine(program, memory, location)
+    if memory.nbytes <= MOST_KEPT_BYTES and len(_idle) < 4:
+        _idle.append((memory, location))

@@ -1,0 +1,111 @@
+"""Run the members of a batch through the machine, one after another. No member's answer depends on another."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from time import perf_counter
+
+import numpy as np
+
+from uavfl.algebra.axes import Sizes
+from uavfl.algebra.batch import Batch
+from uavfl.algebra.smoothing import SmoothProblem
+from uavfl.backend import MOST_TRACED, Options, Run
+from uavfl.util.arrays import Floats
+
+from .curvature import Curvature
+from .interior import MESSAGES, MOST_LINES, InteriorPoint
+from .machine.code import Array, Code
+from .machine.linker import Machine, Program, Template, machine_for
+from .system import System
+
+
+class Solver:
+    """The code for one problem, of any size."""
+
+    def __init__(self, problem: SmoothProblem) -> None:
+        self.system = System(code := Code(), problem)
+        self.method, self.curvature = InteriorPoint(self.system), Curvature(self.system)
+        self.own_multipliers = self.system.multipliers.part(0, self.system.rows)
+        self.template = Template(code)
+
+    def loaded(self, machine: Machine, batch: Batch, points: Floats, multipliers: Floats | None) -> Iterator[int]:
+        """Gives each member's number, while the machine holds its values."""
+        system = self.system
+        parameters, point, own = machine[system.parameters], machine[system.point], machine[self.own_multipliers]
+        for member, (parameters[:], point[:]) in enumerate(zip(system.parameters_of(batch), points.T, strict=True)):
+            if multipliers is not None:
+                own[:] = multipliers[:, member]
+            yield member
+
+
+solver_of = lru_cache(maxsize=256)(Solver)
+
+
+@lru_cache(maxsize=64)
+def program_of(problem: SmoothProblem, sizes: Sizes) -> Program:
+    return Program(solver_of(problem).template, sizes)
+
+
+def run(
+    batch: Batch, start: Callable[[System, Array], None], points: Floats, multipliers: Floats | None, options: Options
+) -> list[Run]:
+    """`start` is a function of `starting`."""
+    solver, members = solver_of(batch.problem), batch.members
+    method, begin = solver.method, solver.method.starts[start]
+    # A lone member returns after each iteration, for its time and its iterate, and so that Ctrl-C is heard.
+    is_traced, iterates = members == 1 and batch.unknowns.size <= MOST_TRACED, []
+    settings = np.empty((members, 5))
+    settings[:] = options["tolerance"], options["max_iterations"], 0, 0, 1 if members == 1 else MOST_LINES
+    settings[:, 2], settings[:, 3] = options.get("cutoffs", np.inf), options.get("screened", False)
+    found, found_multipliers = np.empty((members, batch.unknowns.size)), np.empty((members, batch.rows.size))
+    log, messages = _Log(), []
+    with np.errstate(all="ignore"), machine_for(program_of(batch.problem, batch.sizes)) as machine:
+        arrays = method.settings, method.reason, method.lines, method.history, solver.system.point, solver.own_multipliers
+        its_settings, reason, lines, history, point, own = map(machine.__getitem__, arrays)
+        for member in solver.loaded(machine, batch, points, multipliers):
+            its_settings[:] = settings[member]
+            log.begin()
+            machine.run(begin)
+            while True:
+                if is_traced:
+                    iterates.append(point.copy())
+                machine.run(method.iterate)
+                log.add(history[-2 * int(lines.item()) :])
+                if stop := int(reason.item()):
+                    break
+            found[member], found_multipliers[member] = point, own
+            messages.append(MESSAGES[stop - 1])
+    ends = zip(found, found_multipliers, log.histories(), messages, strict=True)
+    return [Run(*end, iterates=iterates) for end in ends]
+
+
+class _Log:
+    """Lines that come together share their time evenly."""
+
+    def __init__(self) -> None:
+        self._lines, self._firsts = bytearray(), list[int]()
+        self._clock: list[float] = []
+
+    def begin(self) -> None:
+        self._firsts.append(count := len(self._lines) // 16)
+        self._clock += count - 0.5, 0
+        self._began = perf_counter()
+
+    def add(self, lines: Floats) -> None:
+        self._lines += lines.data
+        self._clock += len(self._lines) // 16 - 1, perf_counter() - self._began
+
+    def histories(self) -> list[Floats]:
+        table = np.empty((len(self._lines) // 16, 3))
+        table[:, 0] = np.interp(np.arange(len(table)), self._clock[::2], self._clock[1::2])
+        table[:, 1:] = np.frombuffer(self._lines).reshape(-1, 2)
+        return [table[first:end] for first, end in pairwise([*self._firsts, len(table)])]
+
+
+def negative_curvature(batch: Batch, points: Floats, multipliers: Floats) -> Floats:
+    """See `Backend.negative_curvature`."""
+    solver = solver_of(batch.problem)
+    with np.errstate(all="ignore"), machine_for(program_of(batch.problem, batch.sizes)) as machine:
+        members = solver.loaded(machine, batch, points, multipliers)
+        return np.stack([solver.curvature.direction(machine, batch) for _ in members], axis=1)
