@@ -36,7 +36,7 @@ def kernel() -> Callable[[int, int, int], int]:
     with suppress(RuntimeError):  # On some systems LLVM knows them only from the processor's name.
         features = binding.get_host_cpu_features().flatten()
     target = binding.Target.from_default_triple().create_target_machine(binding.get_host_cpu_name(), features, opt=1)
-    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(_Interpreter().module)), target)
+    engine = binding.create_mcjit_compiler(binding.parse_assembly(str(_module())), target)
     engine.finalize_object()
     signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
     function: Any = signature(engine.get_function_address("run"))
@@ -44,83 +44,108 @@ def kernel() -> Callable[[int, int, int], int]:
     return function  # type: ignore[no-any-return]
 
 
-class _Interpreter:
-    def __init__(self) -> None:
-        self.module = ir.Module()
-        function = ir.Function(self.module, ir.FunctionType(INTEGER, [_POINTER, _POINTER, INTEGER]), "run")
-        function.attributes.add("nounwind")
-        table, self._memory, first = function.args
-        entry, self._top, usual, others = (function.append_basic_block() for _ in range(4))
-        self._builder = b = ir.IRBuilder(entry)
-        b.branch(self._top)
+def _module() -> Any:
+    """Most instructions are of one kind, so the main loop does those itself, and calls a function for any other."""
+    module = ir.Module()
+    function = _function(module, "run")
+    table, memory, first = function.args
+    entry, top, usual, others, pause = (function.append_basic_block() for _ in range(5))
+    b = ir.IRBuilder(entry)
+    b.branch(top)
 
-        b.position_at_end(self._top)
-        self._number = b.phi(INTEGER)
-        self._number.add_incoming(first, entry)
-        self._row = b.gep(table, [self._number], source_etype=ir.ArrayType(_FIELD, len(FIELDS)))
-        self._op, self._next = self._field("op"), b.add(self._number, INTEGER(1))
-        # Most instructions are of one kind, and a branch is easier to predict than a table of jumps.
-        b.cbranch(b.icmp_signed("==", self._op, INTEGER(Op.MULTIPLY_ADD.value)), usual, others).set_weights([9, 1])
+    b.position_at_end(top)
+    number = b.phi(INTEGER)
+    number.add_incoming(first, entry)
+    row = b.gep(table, [number], source_etype=ir.ArrayType(_FIELD, len(FIELDS)))
+    here, following = _Instruction(b, row, memory), b.add(number, INTEGER(1))
+    b.cbranch(b.icmp_signed("==", op := here.field("op"), INTEGER(0)), usual, others).set_weights([9, 1])
 
-        b.position_at_end(usual)
-        self._for_each_entry(Op.MULTIPLY_ADD)
-        self._go_to(self._next)
+    def go_to(target: Any) -> None:
+        number.add_incoming(target, b.block)
+        b.branch(top)
 
-        b.position_at_end(others)
-        switch = b.switch(self._op, pause := function.append_basic_block())
-        for ops, build in self._cases():
-            b.position_at_end(function.append_basic_block())
-            for op in ops:
-                switch.add_case(INTEGER(op.value), b.block)
-            self._go_to(build(ops[0]) or self._next)
-        b.position_at_end(pause)
-        b.ret(self._number)
+    b.position_at_end(usual)
+    here.execute(Op.MULTIPLY_ADD)
+    go_to(following)
 
-    def _cases(self) -> list[tuple[list[Op], Callable[[Op], Any]]]:
-        """Each function may give the number of the next instruction."""
-        return [
-            *(([op], self._for_each_entry) for op in _FORMULAS if op is not Op.MULTIPLY_ADD),
-            *(([op], self._widen) for op in (Op.REPEAT, Op.TILE)),
-            ([Op.DOT, Op.TOTAL], self._dot),
-            ([Op.LARGEST], self._largest),
-            ([Op.COMBINE], self._combine),
-            *(([op], self._indexed) for op in (Op.GATHER, Op.SCATTER)),
-            *(([op], self._jump) for op in (Op.JUMP_UNLESS, Op.CALL, Op.RETURN)),
-        ]
+    b.position_at_end(others)
+    switch = b.switch(op, pause)
+    for case in (case for case in Op if Op.MULTIPLY_ADD < case < Op.PAUSE):
+        b.position_at_end(function.append_basic_block())
+        switch.add_case(INTEGER(case.value), b.block)
+        if case is Op.RETURN:
+            go_to(here.index(here.pointer("a")))
+        elif case is Op.CALL:
+            b.store(b.sitofp(following, FLOAT), here.pointer("out"))
+            go_to(here.field("b"))
+        elif case is Op.JUMP_UNLESS:
+            with b.if_then(b.fcmp_ordered("==", here.scalar(here.pointer("a")), FLOAT(0))):
+                go_to(here.field("b"))
+            go_to(following)
+        else:
+            its = ir.IRBuilder((callee := _function(module, case.name)).append_basic_block())
+            _Instruction(its, *callee.args[:2]).execute(case)
+            its.ret(callee.args[2])
+            go_to(b.call(callee, [row, memory, following]))
+    b.position_at_end(pause)
+    b.ret(number)
+    return module
+
+
+def _function(module: Any, name: str) -> Any:
+    function = ir.Function(module, ir.FunctionType(INTEGER, [_POINTER, _POINTER, INTEGER]), name)
+    function.attributes.add("nounwind")
+    return function
+
+
+class _Instruction:
+    """Builds the code that executes a row of the table."""
+
+    def __init__(self, builder: Any, row: Any, memory: Any) -> None:
+        self._builder, self._row, self._memory = builder, row, memory
+
+    def execute(self, op: Op) -> None:
+        others = {
+            **dict.fromkeys((Op.REPEAT, Op.TILE), self._widen),
+            **dict.fromkeys((Op.DOT, Op.TOTAL), self._dot),
+            **dict.fromkeys((Op.GATHER, Op.SCATTER), self._indexed),
+            Op.LARGEST: self._largest,
+            Op.COMBINE: self._combine,
+        }
+        others.get(op, self._for_each_entry)(op)
 
     def _for_each_entry(self, op: Op) -> None:
         names, formula = _FORMULAS[op]
-        numbers = {name: self._repeated(self._pointer(name)) for name in names if name in "km"}
+        numbers = {name: self._repeated(self.pointer(name)) for name in names if name in "km"}
         arrays = {name: self._moving(name) for name in names if name in "abc"}
-        with self._loop(self._field("count"), LANES, self._along("out"), *arrays.values()) as (_, out, *at):
+        with self._loop(self.field("count"), LANES, self._along("out"), *arrays.values()) as (_, out, *at):
             self._store(formula(**dict(zip(arrays, map(self._load, at), strict=True)), **numbers), out)
 
     def _widen(self, op: Op) -> None:
-        count, source = self._field("count"), self._pointer("a")
-        with self._loop(self._field("rows"), 1, (self._pointer("out"), count)) as (r, row):
+        count, source = self.field("count"), self.pointer("a")
+        with self._loop(self.field("rows"), 1, (self.pointer("out"), count)) as (r, row):
             value = self._repeated(self._at(source, r)) if op is Op.REPEAT else None
             with self._loop(count, LANES) as (j,):
                 self._store(value or self._load(self._at(source, j)), self._at(row, j))
 
-    def _dot(self, _: Op) -> None:
-        b, step, out = self._builder, self._field("c_step"), self._pointer("out")
-        factor = self._repeated(self._pointer("k")) / self._repeated(self._pointer("c"))
-        with self._loop(self._field("rows"), 1, self._moving("a"), self._moving("b")) as (r, left, right):
+    def _dot(self, op: Op) -> None:
+        b, step, out = self._builder, self.field("c_step"), self.pointer("out")
+        factor = self._repeated(self.pointer("k")) / self._repeated(self.pointer("c"))
+        with self._loop(self.field("rows"), 1, self._moving("a"), self._moving("b")) as (r, left, right):
             moving = (left, INTEGER(LANES)), (right, step)
             total = factor * self._reduce(Vector.__add__, 0, moving, lambda x, y: x * y)
-            with b.if_else(b.icmp_signed("==", self._op, INTEGER(Op.TOTAL.value))) as (whole, single):
-                with whole:
-                    self._store(total, out)
-                with single:
-                    b.store(b.extract_element(total.value, _FIELD(0)), self._at(out, r))
+            if op is Op.TOTAL:
+                self._store(total, out)
+            else:
+                b.store(b.extract_element(total.value, _FIELD(0)), self._at(out, r))
 
     def _largest(self, _: Op) -> None:
-        k = self._repeated(self._pointer("k"))
-        self._store(self._reduce(Vector.maximum, -math.inf, [self._along("a")], lambda x: k * x), self._pointer("out"))
+        k = self._repeated(self.pointer("k"))
+        self._store(self._reduce(Vector.maximum, -math.inf, [self._along("a")], lambda x: k * x), self.pointer("out"))
 
     def _reduce(self, join: Callable[..., Vector], empty: float, moving: Any, term: Callable[..., Vector]) -> Vector:
         """The result is in every lane."""
-        b, count, before = self._builder, self._field("count"), self._builder.block
+        b, count, before = self._builder, self.field("count"), self._builder.block
         with self._loop(count, LANES, *moving) as (j, *at):
             so_far = b.phi(FLOATS)
             left = self._in_every_lane(b.sub(count, j))
@@ -133,34 +158,22 @@ class _Interpreter:
         return total
 
     def _combine(self, _: Op) -> None:
-        b, count, out, k = self._builder, self._field("count"), self._pointer("out"), self._scalar(self._pointer("k"))
-        with self._loop(self._field("rows"), 1, *map(self._moving, "abc")) as (_r, weight, row, divisor):
-            factor = Vector(b, self._in_every_lane(b.fdiv(b.fmul(k, self._scalar(weight)), self._scalar(divisor))))
+        b, count, out, k = self._builder, self.field("count"), self.pointer("out"), self.scalar(self.pointer("k"))
+        with self._loop(self.field("rows"), 1, *map(self._moving, "abc")) as (_r, weight, row, divisor):
+            factor = Vector(b, self._in_every_lane(b.fdiv(b.fmul(k, self.scalar(weight)), self.scalar(divisor))))
             with self._loop(count, LANES) as (j,):
                 self._store(factor * self._load(self._at(row, j)) + self._load(self._at(out, j)), self._at(out, j))
 
     def _indexed(self, op: Op) -> None:
-        b, (out, values, sources, targets) = self._builder, map(self._pointer, ("out", "a", "b", "c"))
-        k = self._scalar(self._pointer("k"))
-        with self._loop(self._field("count"), 1) as (j,):
-            value = self._scalar(self._at(values, self._index(self._at(sources, j))))
+        b, (out, values, sources, targets) = self._builder, map(self.pointer, ("out", "a", "b", "c"))
+        k = self.scalar(self.pointer("k"))
+        with self._loop(self.field("count"), 1) as (j,):
+            value = self.scalar(self._at(values, self.index(self._at(sources, j))))
             if op is Op.GATHER:
                 b.store(value, self._at(out, j))
             else:
-                target = self._at(out, self._index(self._at(targets, j)))
-                b.store(b.fadd(self._scalar(target), b.fmul(k, value)), target)
-
-    def _jump(self, op: Op) -> Any:
-        b = self._builder
-        if op is Op.RETURN:
-            return self._index(self._pointer("a"))
-        if op is Op.CALL:
-            b.store(b.sitofp(self._next, FLOAT), self._pointer("out"))
-            return self._field("b")
-        # A branch lets the processor run ahead, where a choice of numbers would make it wait.
-        with b.if_then(b.fcmp_ordered("==", self._scalar(self._pointer("a")), FLOAT(0))):
-            self._go_to(self._field("b"))
-        return None
+                target = self._at(out, self.index(self._at(targets, j)))
+                b.store(b.fadd(self.scalar(target), b.fmul(k, value)), target)
 
     @contextmanager
     def _loop(self, count: Any, step: int, *moving: tuple[Any, Any]) -> Iterator[list[Any]]:
@@ -178,31 +191,27 @@ class _Interpreter:
         b.cbranch(b.icmp_signed("<", following, count), body, after := b.append_basic_block())
         b.position_at_end(after)
 
-    def _go_to(self, number: Any) -> None:
-        self._number.add_incoming(number, self._builder.block)
-        self._builder.branch(self._top)
-
-    def _field(self, name: str) -> Any:
+    def field(self, name: str) -> Any:
         b = self._builder
         return b.sext(b.load(b.gep(self._row, [INTEGER(FIELDS.index(name))], source_etype=_FIELD), typ=_FIELD), INTEGER)
 
-    def _pointer(self, name: str) -> Any:
-        return self._at(self._memory, self._field(name))
+    def pointer(self, name: str) -> Any:
+        return self._at(self._memory, self.field(name))
 
     def _moving(self, name: str) -> tuple[Any, Any]:
-        return self._pointer(name), self._field(f"{name}_step")
+        return self.pointer(name), self.field(f"{name}_step")
 
     def _along(self, name: str) -> tuple[Any, Any]:
-        return self._pointer(name), INTEGER(LANES)
+        return self.pointer(name), INTEGER(LANES)
 
     def _at(self, pointer: Any, offset: Any) -> Any:
         return self._builder.gep(pointer, [offset], source_etype=FLOAT)
 
-    def _scalar(self, pointer: Any) -> Any:
+    def scalar(self, pointer: Any) -> Any:
         return self._builder.load(pointer, typ=FLOAT)
 
-    def _index(self, pointer: Any) -> Any:
-        return self._builder.fptosi(self._scalar(pointer), INTEGER)
+    def index(self, pointer: Any) -> Any:
+        return self._builder.fptosi(self.scalar(pointer), INTEGER)
 
     def _load(self, pointer: Any) -> Vector:
         return Vector(self._builder, self._builder.load(pointer, align=8, typ=FLOATS))
@@ -211,7 +220,7 @@ class _Interpreter:
         self._builder.store(vector.value, pointer, align=8)
 
     def _repeated(self, pointer: Any) -> Vector:
-        return Vector(self._builder, self._in_every_lane(self._scalar(pointer)))
+        return Vector(self._builder, self._in_every_lane(self.scalar(pointer)))
 
     def _in_every_lane(self, value: Any) -> Any:
         b, unset = self._builder, ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)

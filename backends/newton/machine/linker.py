@@ -97,7 +97,8 @@ class Linker:
         numbers = template.code.constants
         first = self.constant(np.repeat(np.array(list(numbers), float), LANES))
         self._addresses = {array: first + LANES * i for i, array in enumerate(numbers.values())}
-        self._addresses |= {array: self.constant(values(sizes)) for array, values in template.code.tables.items()}
+        for array, values in template.code.tables.items():
+            self._addresses[array] = self.constant(values(sizes).repeat(LANES if array.shape == NUMBER else 1))
         self.one, self.minus_one, self.zero = (self.constant(np.full(LANES, x)) for x in (1, -1, 0))
 
     def address(self, array: Array) -> int:
