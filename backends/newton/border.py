@@ -149,7 +149,9 @@ class Places:
 def slots_go_first(slots: Indices, border: int) -> bool:
     """Whether the slots make the cheaper band. The other band is the devices' columns, which is a diagonal."""
     band = int(np.count_nonzero(slots >= 0))
-    return bool(band) and _work(band, band / (slots.max() + 1), len(slots) - band) < _work(len(slots) - border, 0, border)
+    return bool(band) and _work(band, band / (slots.max() + 1), len(slots) - band) < _work(
+        len(slots) - border, 0, border
+    )
 
 
 def _work(band: int, width: float, corner: int) -> float:

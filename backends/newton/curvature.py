@@ -6,7 +6,7 @@ from uavfl.algebra.batch import Batch
 from uavfl.util.arrays import Floats
 
 from .border import LEAST_SHIFT, Places
-from .machine.linker import Machine
+from .machine.running import Machine
 from .system import System
 
 LEAST_SLACK = 1e-8

@@ -211,10 +211,15 @@ class _Elimination:
         return border + [node for node in rest if node not in own]
 
     def _sheared(self, total: Expression, dual: Expression) -> Expression:
-        """A new variable, with total = new + γ · dual. Both diagonals may be 0, but this makes the dual's negative."""
+        """A new variable, with total = new + a multiple of the dual.
+
+        The diagonals of both may be 0, but this makes the dual's negative.
+        """
         diagonal, others = self.table.pop(total)
         new = Unknown("sum", total.axes)
-        self._substitute(total, [(new, self.tape.traced(1)), (dual, 1 / (1 + self.tape.abs(diagonal)))], diagonal, others)
+        self._substitute(
+            total, [(new, self.tape.traced(1)), (dual, 1 / (1 + self.tape.abs(diagonal)))], diagonal, others
+        )
         return new
 
     def _push(self, node: Expression) -> None:

@@ -4,7 +4,6 @@ Each constraint and bound has a slack and a multiplier. Bounds hold strictly thr
 hold at the end. Every error is a sum that is relative to the objective, so none depends on size or units.
 """
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -13,7 +12,7 @@ from uavfl.algebra.axes import Axes
 
 from . import starting
 from .elimination import is_waypoint
-from .machine.code import Array
+from .machine.code import Array, Routine
 from .system import System
 
 LONGEST_STEP = 3.0
@@ -54,7 +53,7 @@ class InteriorPoint:
             code.variable() for _ in range(5)
         )
         self._reset = code.routine(self._read_settings)
-        self.starts = {
+        self.starts: dict[starting.Start, Routine] = {
             start: code.routine(partial(self._start, start)) for start in (starting.cold, starting.near, starting.warm)
         }
         self.iterate = code.routine(self._iterate)
@@ -65,7 +64,9 @@ class InteriorPoint:
         # The barrier alone would send a variable with one bound to infinity. This damping fades with the gap.
         # The waypoints get much more: until the rest has settled, a long step could leave the start's basin.
         # Screening needs more still, as a strong barrier draws the waypoints together and out of any shallow basin.
-        waypoints = self._code.table(system.damping.shape, lambda _: np.array([*map(is_waypoint, system.problem.unknowns)]))
+        waypoints = self._code.table(
+            system.damping.shape, lambda _: np.array([*map(is_waypoint, system.problem.unknowns)])
+        )
         self._damping = waypoints.where(screened.where(1000, 30), 0.01) / system.counts
         for variable, value in ((self._iteration, 0), (self._length, 1), (self._regularisation, 1), (self._shift, 0)):
             variable.assign(value)
@@ -73,7 +74,7 @@ class InteriorPoint:
         # The allowance fades in a long run, which could otherwise oscillate for ever.
         self._leniency.assign(0.1)
 
-    def _start(self, start: Callable[[System, Array], None]) -> None:
+    def _start(self, start: starting.Start) -> None:
         self._reset()
         self._system.prepare()
         start(self._system, self._slacks)
@@ -133,7 +134,9 @@ class InteriorPoint:
         first_order = lost * system.multipliers
         second_order = first_order - first_order * fall
         first = first_order.sum()
-        barrier = self._barrier(gap - primal * first - dual * (gap - first) + primal * dual * second_order.sum(), shifted)
+        barrier = self._barrier(
+            gap - primal * first - dual * (gap - first) + primal * dual * second_order.sum(), shifted
+        )
 
         # The prediction's second-order term is only worth correcting for if most of that step could be taken.
         trust = (5 * primal.at_most(dual)).at_most(1)

@@ -1,6 +1,6 @@
 """Run the members of a batch through the machine, one after another. No member's answer depends on another."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 from time import perf_counter
@@ -15,8 +15,10 @@ from uavfl.util.arrays import Floats
 
 from .curvature import Curvature
 from .interior import MESSAGES, MOST_LINES, InteriorPoint
-from .machine.code import Array, Code
-from .machine.linker import Machine, Program, Template, machine_for
+from .machine.code import Code
+from .machine.linker import Program, Template
+from .machine.running import Machine, machine_for
+from .starting import Start
 from .system import System
 
 
@@ -47,10 +49,7 @@ def program_of(problem: SmoothProblem, sizes: Sizes) -> Program:
     return Program(solver_of(problem).template, sizes)
 
 
-def run(
-    batch: Batch, start: Callable[[System, Array], None], points: Floats, multipliers: Floats | None, options: Options
-) -> list[Run]:
-    """`start` is a function of `starting`."""
+def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, options: Options) -> list[Run]:
     solver, members = solver_of(batch.problem), batch.members
     method, begin = solver.method, solver.method.starts[start]
     # A lone member returns after each iteration, for its time and its iterate, and so that Ctrl-C is heard.
@@ -61,7 +60,14 @@ def run(
     found, found_multipliers = np.empty((members, batch.unknowns.size)), np.empty((members, batch.rows.size))
     log, messages = _Log(), []
     with np.errstate(all="ignore"), machine_for(program_of(batch.problem, batch.sizes)) as machine:
-        arrays = method.settings, method.reason, method.lines, method.history, solver.system.point, solver.own_multipliers
+        arrays = (
+            method.settings,
+            method.reason,
+            method.lines,
+            method.history,
+            solver.system.point,
+            solver.own_multipliers,
+        )
         its_settings, reason, lines, history, point, own = map(machine.__getitem__, arrays)
         for member in solver.loaded(machine, batch, points, multipliers):
             its_settings[:] = settings[member]

@@ -1,5 +1,7 @@
 """The first point, slacks and multipliers of a run. Each function begins at the system's `point`."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from uavfl.algebra.batch import Batch
@@ -13,6 +15,9 @@ FIRST_GAP = 3.0
 FIRST_SLACK = 0.3
 MARGIN_FRACTION, MOST_MARGIN = 0.05, 0.1
 """Of the distance between a variable's bounds, by which a cold start keeps away from them."""
+
+Start = Callable[[System, Array], None]
+"""It evaluates the point, and fills the multipliers and the given array of slacks."""
 
 
 def well_inside(batch: Batch, points: Floats) -> Floats:
@@ -60,7 +65,9 @@ def warm(system: System, slacks: Array) -> None:
 def _centre(system: System, slacks: Array, given: Array, gap: Array, depth: Array, scale: Array | float) -> None:
     """Go to the point of the central path at which slack − scale · multiplier / share is as before."""
     _evaluate_inside(system, given, depth)
-    rows, multipliers, shares = (x.part(0, system.rows) for x in (system.constraints, system.multipliers, system.shares))
+    rows, multipliers, shares = (
+        x.part(0, system.rows) for x in (system.constraints, system.multipliers, system.shares)
+    )
     lead = -rows - scale * multipliers / shares
     larger = ((lead * lead + 4 * gap * scale).sqrt() + abs(lead)) / 2
     slacks.assign((lead > 0).where(larger, gap * scale / larger), -system.constraints.part(system.rows))

@@ -159,6 +159,7 @@ class Code:
         self.statements: list[Statement] = []
         self.routines: dict[Routine, Statement] = {}
         """With the call by which Python enters each."""
+        self.variables: list[Array] = []
         self.constants: dict[float, Array] = {}
         self.tables: dict[Array, Callable[[Sizes], Floats]] = {}
         self._widened: dict[tuple[Array, Shape], Array] = {}
@@ -166,7 +167,8 @@ class Code:
         self.add, self.forget = self.statements.append, self._widened.clear
 
     def variable(self, shape: Sequence[Axes] = NUMBER) -> Array:
-        return Array(self, tuple(shape), is_variable=True)
+        self.variables.append(Array(self, tuple(shape), is_variable=True))
+        return self.variables[-1]
 
     def array(self, value: Array | float) -> Array:
         if isinstance(value, Array):

@@ -1,7 +1,7 @@
-"""From recorded code to instructions for given sizes, and from those to a machine that runs them."""
+"""From recorded code to instructions for given sizes."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+import math
+from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
@@ -10,12 +10,9 @@ import numpy as np
 from uavfl.algebra.axes import Axes, Sizes
 from uavfl.util.arrays import Floats, Indices
 
-from .code import NUMBER, Array, Code, Routine, Shape, Statement
+from .code import NUMBER, Array, Code, Shape, Statement
 from .instructions import ADDRESSES, FIELDS, LANES, Instructions, Op, instructions, padded
-from .kernel import kernel
 from .optimiser import optimised
-
-MOST_KEPT_BYTES = 100e6
 
 _VECTOR: Shape = NUMBER * LANES
 _DEVICES: Shape = (Axes.DEVICE,)
@@ -88,7 +85,7 @@ class Linker:
 
     def __init__(self, template: Template, sizes: Sizes) -> None:
         self.template, self.sizes = template, sizes
-        self.size: Callable[[Shape], int] = cache(lambda shape: sum(np.prod(sizes.shape(axes)).item() for axes in shape))
+        self.size: Callable[[Shape], int] = cache(lambda shape: sum(math.prod(sizes.shape(axes)) for axes in shape))
         self.top = self.bottom = 0
         self.constants: list[Floats] = []
         self.functions: list[Callable[[Floats], object]] = [lambda memory: None]
@@ -104,8 +101,9 @@ class Linker:
     def address(self, array: Array) -> int:
         whole = self.template.registers.get(array.whole, array.whole)
         if whole not in self._addresses:
-            # A part may begin anywhere, and is written in whole vectors.
-            self._addresses[whole] = self.allocate(self.size(whole.shape) + LANES * (len(whole.shape) != 1))
+            # A block or a row may begin anywhere, and is written in whole vectors.
+            has_parts = len(whole.shape) != 1 or whole.shape[0].count > 1
+            self._addresses[whole] = self.allocate(self.size(whole.shape) + (LANES - 1) * has_parts)
         return self._addresses[whole] + self.size(array.before)
 
     def span(self, array: Array) -> slice:
@@ -140,7 +138,7 @@ class Program:
     """Code for given sizes. Any number of machines may run it at once."""
 
     def __init__(self, template: Template, sizes: Sizes) -> None:
-        self.linker = link = Linker(template, sizes)
+        link = Linker(template, sizes)
         table, cut = template.rows.astype(np.int32), 1 + len(ADDRESSES)
         table[:, 1:cut] = np.array(list(map(link.address, template.arrays)))[table[:, 1:cut]]
         table[:, cut:] = np.array(list(map(link.size, template.shapes)))[table[:, cut:]]
@@ -163,49 +161,15 @@ class Program:
         self.constants = np.concatenate(link.constants[::-1])
         link.constants.clear()
         link.shared.clear()
-        self.location = table.ctypes.data
+        # An array that no statement uses gets its address here, so that `memory` holds them all.
+        self.span = cache(link.span)
+        for array in template.code.variables:
+            link.address(array)
+        self.memory = len(self.constants) + link.top + LANES
+        """How many floats it needs."""
 
 
 def _has_work(table: Instructions) -> Any:
     """The kernel's loops run at least once. A sum of nothing still has a result."""
     op, count, rows = (table[:, FIELDS.index(name)] for name in ("op", "count", "rows"))
     return (rows > 0) & ((count > 0) | (op == Op.TOTAL) | (op == Op.LARGEST))
-
-
-class Machine:
-    """A program with memory of its own. No array has a value until it is given one."""
-
-    def __init__(self, program: Program, memory: Floats, location: int) -> None:
-        self._program, self._kernel, origin = program, kernel(), len(program.constants)
-        memory[:origin] = program.constants
-        self._memory, self._origin = memory[origin:], location + origin * memory.itemsize
-
-    def __getitem__(self, array: Array) -> Floats:
-        return self._memory[self._program.linker.span(array)]
-
-    def run(self, routine: Routine) -> None:
-        program = self._program
-        at = self._kernel(program.location, self._origin, program.entries[routine])
-        while at in program.pauses:
-            program.pauses[at](self._memory)
-            at = self._kernel(program.location, self._origin, at + 1)
-
-
-_idle: list[tuple[Floats, int]] = []
-
-
-@contextmanager
-def machine_for(program: Program) -> Iterator[Machine]:
-    """Its memory is kept for the next one, which then finds the pages mapped."""
-    needed = len(program.constants) + program.linker.top + LANES
-    try:
-        memory, location = _idle.pop()
-    except IndexError:
-        memory, location = np.empty(0), 0
-    if len(memory) < needed:
-        memory = np.zeros(max(needed, 2**20) + 8)  # Pages cost nothing until they are used.
-        memory = memory[-memory.ctypes.data // 8 % 8 :]  # From the start of a line of the cache.
-        location = memory.ctypes.data
-    yield Machine(program, memory, location)
-    if memory.nbytes <= MOST_KEPT_BYTES and len(_idle) < 4:
-        _idle.append((memory, location))

@@ -107,7 +107,9 @@ def _without_copies(block: list[Statement], uses: Counter[Array]) -> list[Statem
 
 def _may_overwrite(statement: Statement, array: Array) -> bool:
     operands = (one for one in (statement.a, statement.b, statement.c) if one is not None)
-    return statement.op in _IN_PLACE and array is array.whole and all(x is array or x.whole is not array for x in operands)
+    return (
+        statement.op in _IN_PLACE and array is array.whole and all(x is array or x.whole is not array for x in operands)
+    )
 
 
 def _registers(blocks: list[list[Statement]], uses: Counter[Array]) -> dict[Array, Array]:
