@@ -71,8 +71,7 @@ def summed(x, onto):
 STEPS = [
     *[operator.add, operator.sub, operator.mul] * 2,
     lambda x, y: x / (1 + abs(y)),
-    lambda x, y: -0.7 * x,
-    lambda x, y: 2 - x / 3,
+    lambda x, y: 2 - x / 3 - y,
     lambda x, y: x.at_least(y) if isinstance(x, Array) else np.maximum(x, y),
     lambda x, y: (x > 0.123).where(x, y) if isinstance(x, Array) else np.where(x > 0.123, x, y),
 ]
@@ -96,6 +95,8 @@ def test_random_code_that_changes_its_variables_in_a_loop(seed):
             elif choose.random() < 0.2:
                 values.append((whole * x, CELL))
                 assign(y - whole)
+            elif choose.random() < 0.2:
+                values.append((-0.7 * x, axes))
             else:
                 values.append((STEPS[choose.integers(len(STEPS))](x, y), axes | other))
         latest = [[x for x, its in values if its | axes is axes][-1] for axes in BLOCKS]
