@@ -50,6 +50,7 @@ def _fuse(block: list[Statement], uses: Counter[Array]) -> None:
     """Move each factor, product and quotient into the statement that reads it."""
     plain: dict[Array | None, Statement] = {}
     """Those with nothing added, whose operands still hold their values."""
+    readers: dict[Array, list[Array | None]] = defaultdict(list)
     for one in block:
         if one.op in _SCALES_A and (source := plain.get(one.a)) and source.b is None:
             one.a, one.k = source.a, one.k * source.k
@@ -60,9 +61,13 @@ def _fuse(block: list[Statement], uses: Counter[Array]) -> None:
         if one.b is None and one.out is not None and one.op in (Op.MULTIPLY_ADD, Op.DOT, Op.TOTAL):
             _absorb(one, plain, uses)
         if one.out is not None and one.out.is_variable:
-            plain = {out: its for out, its in plain.items() if one.out.whole not in _reads(its)}
+            for spoilt in readers.pop(one.out.whole, ()):
+                plain.pop(spoilt, None)
         elif one.op in _WITH_ADDEND and one.c is None:
             plain[one.out] = one
+            for array in (one.a, one.b):
+                if array is not None and array.is_variable:
+                    readers[array.whole].append(one.out)
 
 
 def _absorb(one: Statement, plain: dict[Array | None, Statement], uses: Counter[Array]) -> None:
