@@ -35,6 +35,22 @@ def test_a_layout_is_what_its_inputs_give(name):
     assert changed.unmoved is changed
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        {"deadline.total": "1 h"},
+        {"area.ground": "2 m"},
+        {"area.size": None},
+        {"devices.max_cpu": "1 GHz"},
+        {"name": "a"},
+    ],
+)
+def test_any_other_variant_is_what_its_inputs_give(overrides):
+    variant = uavfl.load(uavfl.load("farm"), overrides)
+    assert variant.unmoved is variant
+    assert fingerprint(variant) == fingerprint(assemble(variant.inputs))
+
+
 def test_a_layout_moves_the_square_around_an_open_site():
     [layout] = layouts(base := uavfl.load("dang-shin", {"area.size": None}), 1)
     assert layout.area == assemble(layout.inputs).area != base.area

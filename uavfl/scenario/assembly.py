@@ -13,19 +13,32 @@ from .keys import KEYS, check_combination
 from .missions import refuse_unflyable_mission
 from .radio import assemble_radio
 from .site import SITE_COLUMNS, Site, assemble_site
-from .tables import Deadline, Learning, Objective, Scenario, Search
+from .tables import Deadline, Devices, Learning, Objective, Scenario, Search
 
 _MOVING = frozenset(("devices.x", "devices.y", "devices.seed", "devices.count"))
 
 
+def assemble(inputs: Inputs) -> Scenario:
+    _check_keys(inputs)
+    site = assemble_site(inputs, given := per_device(inputs))
+    return _checked(_scenario(inputs, site, assemble_devices(inputs, given, site.devices)), inputs, site)
+
+
 def reassemble(before: Scenario, inputs: Inputs, changed: Iterable[str]) -> Scenario:
-    """`assemble`, for inputs that differ from those of `before` in these keys. A new layout shares all the rest."""
-    if _MOVING.issuperset(changed) and inputs.model is before.model:
-        _check_keys(inputs)
-        site = assemble_site(inputs, per_device(inputs, SITE_COLUMNS))
-        if site.area == before.area and len(site.devices) == before.devices.count:
-            return _checked(before.moved(site.devices), inputs, site)
-    return assemble(inputs)
+    """`assemble`, for inputs that differ from those of `before` in these keys.
+
+    Unless the devices' own values change, they are shared. A new layout shares everything else too.
+    """
+    others = set(changed) - _MOVING
+    if "uav.count" in others or any(key.startswith("devices.") for key in others):
+        return assemble(inputs)
+    _check_keys(inputs)
+    site = assemble_site(inputs, per_device(inputs, SITE_COLUMNS))
+    if len(site.devices) != before.devices.count:
+        return assemble(inputs)
+    moved = before.moved(site.devices)
+    is_layout = not others and site.area == before.area and inputs.model is before.model
+    return _checked(moved if is_layout else _scenario(inputs, site, moved.devices), inputs, site)
 
 
 def _check_keys(inputs: Inputs) -> None:
@@ -35,13 +48,11 @@ def _check_keys(inputs: Inputs) -> None:
     check_combination(frozenset((inputs.values.keys() - replaced) | columns))
 
 
-def assemble(inputs: Inputs) -> Scenario:
-    _check_keys(inputs)
-    get, given = inputs.get, per_device(inputs)
-    site = assemble_site(inputs, given)
+def _scenario(inputs: Inputs, site: Site, devices: Devices) -> Scenario:
+    get = inputs.get
     uav, count = assemble_uav(inputs, site), len(site.devices)
     schedule = assemble_schedule(inputs, uav.slots, count)
-    scenario = Scenario(
+    return Scenario(
         name=get("name") or "scenario",
         area=site.area,
         uav=uav,
@@ -49,7 +60,7 @@ def assemble(inputs: Inputs) -> Scenario:
         learning=_learning(inputs, sampling_factor(inputs, schedule, count)),
         deadline=Deadline(total=get("deadline.total"), round=get("deadline.round")),
         objective=Objective(get("objective.time_weight"), get("objective.uav_weight"), get("objective.minimise")),
-        devices=assemble_devices(inputs, given, site.devices),
+        devices=devices,
         propulsion=assemble_propulsion(inputs),
         custom={name.partition(".")[2]: value for name, value in inputs.values.items() if name not in KEYS},
         model=inputs.model,
@@ -57,7 +68,6 @@ def assemble(inputs: Inputs) -> Scenario:
         schedule=schedule,
         search=Search(get("search.method"), get("search.budget"), get("search.seed")),
     )
-    return _checked(scenario, inputs, site)
 
 
 def _checked(scenario: Scenario, inputs: Inputs, site: Site) -> Scenario:

@@ -10,7 +10,7 @@ import numpy as np
 from ..algebra.axes import Sizes
 from ..algebra.batch import Batch
 from ..algebra.smoothing import SmoothProblem, smooth
-from ..backend import DEFAULT, Options, Run
+from ..backend import DEFAULT, Run
 from ..model.formulation import formulate
 from ..model.options import lacking
 from ..model.parameters import ScenarioBatch
@@ -18,6 +18,7 @@ from ..model.plan import Plan
 from ..model.starts import start_on
 from ..model.structure import sizes_of, structure_of
 from ..scenario.tables import Scenario
+from ..util.arrays import Floats
 from .candidates import Candidate, evaluate_runs, multipliers_of, points_of, run_backend
 from .paths import first_path, may_have_other_optima, path_of
 
@@ -28,10 +29,13 @@ FOLLOWERS = 150
 SCOUTING = {"tolerance": 1e-3, "max_iterations": 30}
 
 
-def run_near(batch: Batch, runs: Sequence[Run], options: Options | None = None) -> list[Candidate]:
+def run_near(batch: Batch, runs: Sequence[Run]) -> list[Candidate]:
     """Solve each member with the default backend, from where a run on a similar problem ended."""
-    points, multipliers = points_of(runs, batch), multipliers_of(runs, batch)
-    return evaluate_runs(DEFAULT, batch, run_backend(DEFAULT, batch, points, options, multipliers=multipliers))
+    return _run_from(batch, points_of(runs, batch), multipliers_of(runs, batch))
+
+
+def _run_from(batch: Batch, points: Floats, multipliers: Floats) -> list[Candidate]:
+    return evaluate_runs(DEFAULT, batch, run_backend(DEFAULT, batch, points, multipliers=multipliers))
 
 
 def after_scouts(data: ScenarioBatch, batch: Batch) -> dict[int, Candidate]:
@@ -49,9 +53,10 @@ def after_scouts(data: ScenarioBatch, batch: Batch) -> dict[int, Candidate]:
     its_data, scouts = ScenarioBatch([data.scenarios[i] for i in members]), batch.take(members)
     runs = run_backend(DEFAULT, scouts, start_on(first_path(its_data), its_data, scouts), SCOUTING)
     is_lost = any(not 0 < len(run.history) <= SCOUTING["max_iterations"] or run.history[-1, 2] > 1e-3 for run in runs)
-    if is_lost or may_have_other_optima(its_data, scouts, points_of(runs, scouts)).any():
+    if is_lost or may_have_other_optima(its_data, scouts, ends := points_of(runs, scouts)).any():
         return {}
-    found = run_near(batch, [runs[i * count // batch.members] for i in range(batch.members)])
+    nearest = np.arange(batch.members) * count // batch.members
+    found = _run_from(batch, ends.take(nearest, 1).clip(*batch.bounds), multipliers_of(runs, scouts).take(nearest, 1))
     unsure = may_have_other_optima(data, batch, points_of([one.run for one in found], batch)).tolist()
     return {i: one for i, one in enumerate(found) if one.status == "optimal" and not unsure[i]}
 

@@ -75,7 +75,7 @@ def _solve(chunk: Chunk, places: Sequence[int], scenarios: Sequence[Scenario], c
     with numerics():
         report = Report(multi_start(scenarios, chunk.backend, chunk.options, None))
         search, statuses, seconds = report.search, report.statuses, time.perf_counter() - began
-        measures = np.where(np.isin(statuses, SOLVED), _measures(report), np.nan)
+        measures = np.where([status in SOLVED for status in statuses], _measures(report), np.nan)
         drawn = ((place, places.index(place)) for place in chunk.drawn if place in places)
         kept = [
             [
