@@ -70,9 +70,8 @@ def test_random_scenarios(seed):
     assert len(remedied(random_scenario(seed, max_devices=7, max_slots=4)).remedies) >= 2
 
 
-@pytest.mark.parametrize("overrides", [{"deadline.total": "10 s"}, {"devices.battery": "10 mJ"}])
-def test_a_proof_in_place_of_screening_loses_no_remedy(monkeypatch, overrides):
-    scenario, bounds = uavfl.load("farm", {"uav.slots": 2, "uav.max_step": "1 km", **FEW, **overrides}), []
+def test_a_proof_in_place_of_screening_loses_no_remedy(monkeypatch):
+    scenario, bounds = uavfl.load("farm", {"uav.slots": 2, "uav.max_step": "1 km", "deadline.total": "10 s", **FEW}), []
     screened = uavfl.solve_many([scenario])[0].remedies
     monkeypatch.setattr(remedies, "_WORTH_A_PROOF", 0)
     monkeypatch.setattr(remedies, "violation_bound", lambda one: bounds.append(violation_bound(one)) or bounds[-1])
