@@ -3,6 +3,6 @@
 A NumPy call takes about 400 ns however small its arrays are, and a Newton step needs thousands. Compiling each problem
 would take seconds. So only a short interpreter is compiled, once in a process, and each problem is a table for it.
 
-`code` records array expressions, `optimiser` shortens the record, `linker` lays it out for given sizes, and `kernel`
-executes it.
+`code` records array expressions, `optimiser` shortens the record, and `linker` lays it out for given sizes.
+`kernel` compiles the `interpreter`, and `running` calls it.
 """

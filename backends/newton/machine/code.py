@@ -138,7 +138,7 @@ class Array:
     def blocks(self) -> list[Array]:
         """Each as a view, but a number as a copy, which can stand for a whole array."""
         parts = (self.part(i, i + 1) for i in range(len(self.shape)))
-        return [self.code.result(Op.REPEAT, NUMBER, part) if part.shape == NUMBER else part for part in parts]
+        return [self.code.result(Op.BROADCAST, NUMBER, part) if part.shape == NUMBER else part for part in parts]
 
     def assign(self, *parts: Array | float) -> None:
         """From one value, or from one for each block, or else from arrays that fill it end to end."""

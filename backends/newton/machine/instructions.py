@@ -41,6 +41,9 @@ class Op(IntEnum):
     EXP = auto()
     """exp(k · a) + m · c, which keeps its digits if m · c is −1."""
 
+    BROADCAST = auto()
+    """a[0], stored LANES times."""
+
     # For each row. From one row to the next, an operand moves on by its step.
     REPEAT = auto()
     """out[r · count + j] = a[r]"""
@@ -49,7 +52,7 @@ class Op(IntEnum):
     DOT = auto()
     """out[r] = k · Σ a[r, j] · b[r, j] / c. It writes nothing past its end. b moves on by `c_step` for each vector."""
     TOTAL = auto()
-    """DOT for one row, which stores its result LANES times."""
+    """k · Σ a[j] · b[j], stored LANES times. b moves on by its step for each vector."""
     LARGEST = auto()
     """Of k · a[j], stored LANES times."""
     COMBINE = auto()

@@ -58,12 +58,12 @@ class Template:
         elif op <= Op.EXP:
             numbers = out.shape, NUMBER, _step(a), _step(b), _step(c)
         elif op is Op.TOTAL or op is Op.LARGEST:
-            numbers, c = (a.shape, NUMBER, (), (), _step(b)), self._one
+            numbers = a.shape, NUMBER, (), _step(b), ()
         elif op is Op.DOT:
             numbers, c = (_DEVICES, out.shape, _DEVICES, _step(b) and _DEVICES, _step(b)), self._one
         elif op is Op.COMBINE:
             numbers, a, b, c = (_DEVICES, _rows(a), (), _DEVICES, ()), self._one, a, self._one
-        elif op in (Op.REPEAT, Op.TILE) and out.shape != NUMBER:
+        elif op in (Op.REPEAT, Op.TILE):
             numbers = _DEVICES, _rows(out), (), (), ()
         else:
             numbers = NUMBER, NUMBER, (), (), ()
