@@ -63,8 +63,8 @@ class Backend:
     general: bool = True
     """False for a method that is there to be studied. It runs only when named, and from one start."""
     screening: Options = field(default_factory=dict)
-    """Extra options for a batch of further starts. The option "screened" then says, for all members or for each,
-    whether to keep near the start. Only the default backend screens starts."""
+    """Extra options for a batch of further starts. The option "screened" then says to keep near each start.
+    Only the default backend screens starts."""
     negative_curvature: Callable[[Batch, Floats, Floats], Floats] | None = None
     """(batch, points, multipliers) -> for each member, a direction in which the Lagrangian curves down while the
     active constraints hold, or zeros. The core asks the default backend, whichever one found the points."""

@@ -11,7 +11,7 @@ import numpy as np
 from ..algebra.batch import Batch
 from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, Run, find_backend
 from ..model.starts import exact
-from ..util.arrays import Flags, Floats
+from ..util.arrays import Floats
 from ..util.errors import BadInput
 
 SAME_OBJECTIVE = 2e-7
@@ -59,7 +59,7 @@ def run_backend(
     starts: Floats,
     options: Options | None = None,
     *,
-    screening: bool | Flags = False,
+    screening: bool = False,
     warm: bool = False,
     multipliers: Floats | None = None,
     cutoffs: Floats | None = None,
@@ -74,8 +74,8 @@ def run_backend(
         return stay_at(starts, "every value is pinned", np.zeros(0))
     try:
         chosen = backend.options(options)
-        if screening is not False:
-            chosen |= {**backend.screening, **(options or {}), "screened": screening}
+        if screening:
+            chosen |= {**backend.screening, **(options or {}), "screened": True}
         chosen |= {} if cutoffs is None else {"cutoffs": cutoffs}
         if backend.solve_near and (warm or multipliers is not None):
             return backend.solve_near(batch, starts, multipliers, chosen)
@@ -87,8 +87,8 @@ def run_backend(
             return stay_at(starts * np.nan, f"it raised {type(error).__name__}: {error}", None)
     # One member must not take the others down with it.
     return [
-        run_backend(name, batch.take([i]), starts[:, [i]], options, screening=screened)[0]
-        for i, screened in enumerate(np.broadcast_to(screening, batch.members).tolist())
+        run_backend(name, batch.take([i]), starts[:, [i]], options, screening=screening)[0]
+        for i in range(batch.members)
     ]
 
 

@@ -9,7 +9,6 @@ from functools import cache
 
 import numpy as np
 
-from ..algebra.batch import Batch
 from ..algebra.problem import Problem
 from ..backend import DEFAULT, FALLBACK, Options, Run, find_backend
 from ..model.options import lacking
@@ -21,12 +20,12 @@ from ..results.result import SearchReport
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from .candidates import Candidate, best, evaluate_runs, points_of, run_backend, stay_at
-from .chunking import CHUNK_CELLS, chunks, effort
+from .chunking import chunks
 from .diagnosis import diagnose
 from .exploration import FEW, first_wave
 from .feasibility import LeastViolation, fixed_conflicts
 from .neighbours import Origin, after_scouts, run_near
-from .paths import PROBES, first_path, path_of, probes
+from .paths import first_path, path_of, probes
 from .saddles import ways_down
 from .screening import SAME_MINIMUM, Screening, score_and_point, score_of
 from .tours import evenly
@@ -57,8 +56,6 @@ class MultiStart:
         self.reports: Sequence[SearchReport | None] = [None] * len(scenarios)
         """How each member's assignment was chosen."""
         self._others: dict[int, list[Candidate]] = {}
-        self._probed: dict[int, list[Candidate]] = {}
-        """The runs from `probes`."""
         self._unimodal: set[int] = set()
         """The members that are known to have one local minimum."""
         self._multimodal: list[int] | None = None
@@ -87,7 +84,7 @@ class MultiStart:
         self.start_given = start is not None
         first = cache(lambda: start_at(start, self.data, self.batch) if start else self.screening.own_starts)
         near = origin.run if start and origin and origin.suits(start, self.batch) else None
-        self._begin(first, found, near, explores=not (start or known or is_settled or self.any_plan))
+        self._begin(first, found, near)
         self._adopt({i: [candidate] for i, candidate in found.items()})
         self._diagnose()
         if not start:
@@ -104,9 +101,7 @@ class MultiStart:
         if find_backend(self.backend).general:
             self._leave_saddles()
 
-    def _begin(
-        self, starts: Callable[[], Floats], found: dict[int, Candidate], near: Run | None, *, explores: bool
-    ) -> None:
+    def _begin(self, starts: Callable[[], Floats], found: dict[int, Candidate], near: Run | None) -> None:
         """Give each member its first candidate. The default backend needs no cold run where an optimum is at hand."""
         batch, settled = self.batch, {}
         if any(not limit.ratio.varies for limit in batch.problem.source.limits):
@@ -122,29 +117,11 @@ class MultiStart:
             if not (found or self.start_given):
                 settled = after_scouts(self.data, batch)
                 self._unimodal = set(settled)
-            settled = self._beside_probes() if explores and batch.members == 1 and not found else settled
         if rest := [i for i in range(batch.members) if i not in settled]:
             batch, points = batch.take(rest), starts().take(rest, axis=1)
             runs = run_backend(self.backend, batch, points, self.options, warm=self.start_given)
             settled |= zip(rest, evaluate_runs(self.backend, batch, runs), strict=True)
         self.candidates = [settled[i] for i in range(len(settled))]
-
-    def _beside_probes(self) -> dict[int, Candidate]:
-        """The optimum of a lone member's first run, if it is sure to need probes. Beside it they cost little."""
-        scenario = self.data.scenarios[0]
-        is_sure = lacking(structure_of(scenario), "one_start") and not scenario.no_fly
-        if not is_sure or effort(self.batch.sizes) * (1 + PROBES) > CHUNK_CELLS:
-            return {}
-        first = first_path(self.data)[..., 0]
-        if not (paths := probes([scenario], [first])[0]):
-            return {}
-
-        def side_by_side(batch: Batch, starts: Floats) -> list[Candidate]:
-            runs = run_backend(DEFAULT, batch, starts, screening=np.arange(batch.members) > 0)
-            return evaluate_runs(DEFAULT, batch, runs)
-
-        candidate, *self._probed[0] = self.screening.on_paths({0: [first, *paths]}, side_by_side)[0]
-        return {0: candidate} if candidate.status == "optimal" else {}
 
     def run_near(self, runs: list[list[Run]]) -> None:
         """In place of `run`: the best run from each member's given runs on similar problems, and nothing more."""
@@ -217,24 +194,23 @@ class MultiStart:
         members = [i for i in members if not self.any_plan or self.candidates[i].status == "failed"]
         if not members or find_backend(DEFAULT).refusal(self.batch):
             return
-        alone = self._probe([i for i in members if self.candidates[i].status == "optimal"], known)
-        if members := [i for i in members if i not in alone]:
+        probed = self._probe([i for i in members if self.candidates[i].status == "optimal"], known)
+        if members := [i for i in members if i not in probed or not _agree([self.candidates[i], *probed[i]])]:
             self._screen_all(members, known, led)
-        for i, its in self._probed.items():
+        for i, its in probed.items():
             self.starts[i] += len(its)
             self._others[i] = [*self._others.get(i, ()), *its]
         self._adopt(self._others)
 
-    def _probe(self, members: list[int], known: list[list[Floats]] | None) -> set[int]:
-        """The members whose `probes` and known paths all lead to the minimum that they have."""
+    def _probe(self, members: list[int], known: list[list[Floats]] | None) -> dict[int, list[Candidate]]:
+        """The runs from each member's `probes` and known paths, if it has probes."""
         if not structure_of(self.data.scenarios[0]).timed_legs:
-            return set()
+            return {}
         ends = self.screening.paths_at({i: [self.candidates[i].run.point] for i in members})
-        found = probes([self.data.scenarios[i] for i in members], [ends[i][0] for i in members])
-        paths = {i: its for i, its in zip(members, found, strict=True) if its}
-        if not self._probed:
-            self._probed = self.screening.from_paths({i: its + (known[i] if known else []) for i, its in paths.items()})
-        return {i for i in paths if _agree([self.candidates[i], *self._probed[i]])}
+        paths = probes([self.data.scenarios[i] for i in members], [ends[i][0] for i in members])
+        return self.screening.from_paths(
+            {i: its + (known[i] if known else []) for i, its in zip(members, paths, strict=True) if its}
+        )
 
     def _screen_all(self, members: list[int], known: list[list[Floats]] | None, led: set[int]) -> None:
         explorations = self.screening.explorations(members, self.candidates)
