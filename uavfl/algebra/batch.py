@@ -177,10 +177,4 @@ def _row_code(problem: SmoothProblem) -> Stage:
 @lru_cache(maxsize=256)
 def _bound_code(problem: SmoothProblem) -> Stage:
     calculus = Calculus(problem)
-    return calculus.compile(
-        [
-            bound or calculus.tape.traced(absent)
-            for unknown in problem.unknowns
-            for bound, absent in zip(calculus.bounds(unknown), (-np.inf, np.inf), strict=True)
-        ]
-    )
+    return calculus.compile(calculus.all_bounds())

@@ -47,7 +47,7 @@ class Exploration:
             self._minima.append((score, end))
 
     def begin(self) -> None:
-        """Call this after adding the first run. Slow runs cost little more side by side, so some moves join in."""
+        """Call this after adding the first run. Where the first wave is small, some moves join it."""
         if self._few and self.wave:
             self._expand(self._minima, self._few // 2)
 
