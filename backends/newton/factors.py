@@ -3,6 +3,7 @@
 Only the upper triangle is stored. It is overwritten by D · Lᵀ, whose diagonal has the signs of the eigenvalues.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from .machine.linker import Linker
 
 WIDEST_UNBLOCKED, PANEL = 96, 32
 """Rows that reach farther are eliminated in panels, so that most of the work is a product of matrices."""
-FEWEST_FOR_BLAS = 60_000
+FEWEST_FOR_BLAS = 600_000
 """Multiplications. A smaller product of matrices is done before NumPy would have begun."""
 
 
@@ -62,18 +63,15 @@ class Rows:
         ]
         for first in range(0, self.count, self._panel):
             panel = range(first, min(first + self._panel, self.count))
+            if earlier := range(int(np.searchsorted(self._last, first)), first):
+                code.append(self._link.in_python(partial(self._update_panel, earlier, panel)))
             code.append(_interleaved(*(its[panel.start : panel.stop] for its in in_turn)))
-            if later := range(panel.stop, int(self._last[panel[-1]]) + 1):
-                code.append(self._by_blas(panel, self.own, later, self.own, later, self.own))
-                if self._ties:
-                    code.append(self._by_blas(panel, self.own, later, self.ties, range(self._ties), self.ties))
         return code
 
     def update(self, corner: "Rows") -> Instructions:
         """Subtract from the later rows what the elimination of these leaves there."""
         if self.count * self._ties**2 >= 2 * FEWEST_FOR_BLAS:
-            later = range(self._ties)
-            return self._by_blas(range(self.count), self.ties, later, self.ties, later, corner.own)
+            return self._link.in_python(partial(self._update_corner, corner.own))
         each = np.arange(self._ties)
         aligned = each - each % LANES
         weights = self.ties.at(0, each), self.ties.stride, 0, self.count
@@ -117,18 +115,27 @@ class Rows:
         """out −= Σ weight / diagonal · source[row, column:], over the `rows` rows from the `first`."""
         arrays = {"out": out, "a": weights, "b": source.at(first, column), "c": self.diagonal(first)}
         steps = {"a_step": weight_step, "b_step": source.stride, "c_step": self.own.stride + 1}
-        return instructions(Op.COMBINE, count=count, rows=rows, k=self._link.minus_one, **arrays, **steps)
+        op = np.where(np.equal(rows, 1), Op.ADD_ROW, Op.COMBINE)
+        return instructions(op, count=count, rows=rows, k=self._link.minus_one, **arrays, **steps)
 
-    def _by_blas(
-        self, pivots: range, left: _Matrix, rows: range, right: _Matrix, columns: range, target: _Matrix
-    ) -> Instructions:
-        diagonal = slice(int(self.diagonal(pivots.start)), int(self.diagonal(pivots[-1])) + 1, self.own.stride + 1)
+    def _update_panel(self, earlier: range, panel: range, memory: Floats) -> None:
+        weights = self.own.view(memory, earlier, panel) / self._pivots(memory, earlier)
+        reached = range(panel.start, int(self._last[earlier[-1]]) + 1)
+        for matrix, columns in ((self.own, reached), (self.ties, range(self._ties))):
+            matrix.view(memory, panel, columns)[...] -= weights.T @ matrix.view(memory, earlier, columns)
 
-        def subtract(memory: Floats) -> None:
-            weights = left.view(memory, pivots, rows) / memory[diagonal, None]
-            target.view(memory, rows, columns)[...] -= weights.T @ right.view(memory, pivots, columns)
+    def _update_corner(self, corner: _Matrix, memory: Floats) -> None:
+        """NumPy knows that a matrix times its own transpose is symmetric, and does half of the work."""
+        rows, later = range(self.count), range(self._ties)
+        pivots = self._pivots(memory, rows)
+        scaled = self.ties.view(memory, rows, later) / np.sqrt(np.abs(pivots))
+        corner.view(memory, later, later)[...] -= scaled.T @ scaled
+        if len(negative := scaled[pivots[:, 0] < 0]):
+            corner.view(memory, later, later)[...] += 2 * (negative.T @ negative)
 
-        return self._link.in_python(subtract)
+    def _pivots(self, memory: Floats, rows: range) -> Floats:
+        """As a column."""
+        return _Matrix(self.own.first, self.own.stride + 1).view(memory, rows, range(1))
 
 
 def _interleaved(*tables: Instructions) -> Instructions:

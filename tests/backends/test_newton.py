@@ -53,7 +53,7 @@ def test_the_structured_step_is_the_dense_newton_step(case, slots_first, monkeyp
 
 @pytest.mark.parametrize(
     ("band", "reach", "corner"),
-    [(0, 0, 1), (0, 0, 7), (1, 0, 0), (9, 0, 5), (30, 3, 0), (41, 7, 6), (99, 9, 50), (20, 2, 131), (333, 110, 9)],
+    [(0, 0, 1), (0, 0, 7), (1, 0, 0), (9, 0, 5), (30, 3, 0), (41, 7, 6), (199, 9, 80), (20, 2, 131), (333, 110, 9)],
 )
 def test_the_factors_solve_a_band_with_a_corner_and_count_its_negative_eigenvalues(band, reach, corner):
     rng, size = np.random.default_rng(band), band + corner

@@ -57,6 +57,8 @@ class Op(IntEnum):
     """Of k · a[j], stored LANES times."""
     COMBINE = auto()
     """out[j] += k · Σ a[r] / c[r] · b[r, j]"""
+    ADD_ROW = auto()
+    """COMBINE for one row."""
     GATHER = auto()
     """out[j] = a[b[j]]"""
     SCATTER = auto()
@@ -73,7 +75,7 @@ class Op(IntEnum):
     """Hand over to Python, which may run its function number b and then resume."""
 
 
-def instructions(op: Op, **fields: Any) -> Instructions:
+def instructions(op: Op | NDArray[np.integer], **fields: Any) -> Instructions:
     """One, or one for each entry of `out`. Each field is an integer, or an array of that length."""
     table = np.zeros((np.size(fields.get("out", 0)), len(FIELDS)), np.int32)
     for name, values in {"op": op, "count": 1, "rows": 1, **fields}.items():

@@ -12,6 +12,7 @@ from .vectors import FLOAT, FLOATS, INTEGER, INTEGERS, Vector
 
 _FIELD, _POINTER = ir.IntType(32), ir.PointerType()
 _ROW = ir.ArrayType(_FIELD, len(FIELDS))
+_EACH_LANE = ir.Constant(INTEGERS, list(range(LANES)))
 
 _FORMULAS: dict[Op, tuple[str, Callable[..., Vector]]] = {
     Op.MULTIPLY_ADD: ("abckm", lambda a, b, c, k, m: k * a * b + m * c),
@@ -106,6 +107,7 @@ class _Instruction:
             Op.TOTAL: self._total,
             Op.LARGEST: self._largest,
             Op.COMBINE: self._combine,
+            Op.ADD_ROW: self._add_row,
         }
         others.get(op, self._for_each_entry)(op)
 
@@ -157,8 +159,7 @@ class _Instruction:
     ) -> Vector:
         """The result is in every lane. The last vector may reach past the end, so each lane counts what is left."""
         b, count = self._builder, self.field("count")
-        before, lanes = b.block, ir.Constant(INTEGERS, list(range(LANES)))
-        first = b.sub(lanes, self._in_every_lane(count))
+        before, first = b.block, b.sub(_EACH_LANE, self._in_every_lane(count))
         with self._loop(count, LANES, *operands) as (_, *at):
             so_far, beyond = b.phi(FLOATS), b.phi(INTEGERS)
             inside = b.icmp_signed("<", beyond, ir.Constant(INTEGERS, None))
@@ -172,11 +173,26 @@ class _Instruction:
         return total
 
     def _combine(self, _: Op) -> None:
-        b, count, out, k = self._builder, self.field("count"), self.field("out"), self.number(self.field("k"))
-        with self._loop(self.field("rows"), 1, *map(self._moving, "abc")) as (_r, weight, row, divisor):
-            factor = Vector(b, self._in_every_lane(b.fdiv(b.fmul(k, self.number(weight)), self.number(divisor))))
-            with self._loop(count, LANES) as (j,):
-                self.store(factor * self._load(row, j) + self._load(out, j), out, j)
+        """LANES rows at once, as each pass over `out` must wait for the last. Past the end, a row has no weight."""
+        b, rows, moving = self._builder, self.field("rows"), list(map(self._moving, "abc"))
+        k, last = self.repeated(self.field("k")), b.sub(rows, INTEGER(1))
+        with self._loop(rows, LANES) as (r,):
+            group = [b.add(r, INTEGER(lane)) for lane in range(LANES)]
+            group = [b.select(b.icmp_signed("<", row, last), row, last) for row in group]
+            weights, sources, divisors = ([b.add(at, b.mul(row, step)) for row in group] for at, step in moving)
+            inside = b.icmp_signed("<", _EACH_LANE, self._in_every_lane(b.sub(rows, r)))
+            factors = (k * self._gathered(weights) / self._gathered(divisors)).masked(inside, 0)
+            self._add_rows([factors.lane(lane) for lane in range(LANES)], sources)
+
+    def _add_row(self, _: Op) -> None:
+        k, weight, divisor = (self.repeated(self.field(name)) for name in "kac")
+        self._add_rows([k * weight / divisor], [self.field("b")])
+
+    def _add_rows(self, factors: Sequence[Vector], rows: Sequence[Any]) -> None:
+        out = self.field("out")
+        with self._loop(self.field("count"), LANES) as (j,):
+            terms = [factor * self._load(row, j) for factor, row in zip(factors, rows, strict=True)]
+            self.store(sum(terms[1:], terms[0]) + self._load(out, j), out, j)
 
     def _indexed(self, op: Op) -> None:
         b, (out, values, sources, targets) = self._builder, map(self.field, ("out", "a", "b", "c"))
@@ -234,6 +250,12 @@ class _Instruction:
 
     def _load(self, *address: Any) -> Vector:
         return Vector(self._builder, self._builder.load(self._pointer(address), align=8, typ=FLOATS))
+
+    def _gathered(self, addresses: Sequence[Any]) -> Vector:
+        vector = ir.Constant(FLOATS, ir.Undefined)
+        for lane, address in enumerate(addresses):
+            vector = self._builder.insert_element(vector, self.number(address), _FIELD(lane))
+        return Vector(self._builder, vector)
 
     def store(self, vector: Vector, *address: Any) -> None:
         self.store_number(vector.value, *address)

@@ -64,7 +64,14 @@ class Vector:
 
     def swapped(self, distance: int) -> Vector:
         """Each entry changes places with the one this far away, which is a power of 2."""
-        order = ir.Constant(ir.VectorType(ir.IntType(32), LANES), [lane ^ distance for lane in range(LANES)])
+        return self._shuffled([lane ^ distance for lane in range(LANES)])
+
+    def lane(self, number: int) -> Vector:
+        """That entry, in every lane."""
+        return self._shuffled([number] * LANES)
+
+    def _shuffled(self, lanes: list[int]) -> Vector:
+        order = ir.Constant(ir.VectorType(ir.IntType(32), LANES), lanes)
         return self._new(self.builder.shuffle_vector(self.value, self.value, order))
 
     def sqrt(self) -> Vector:
