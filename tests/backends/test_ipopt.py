@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from posed import posed
 from random_scenarios import random_scenario
 
 import uavfl
@@ -23,7 +24,6 @@ from uavfl.backend import History
 from uavfl.model.formulation import formulate
 from uavfl.model.structure import structure_of
 from uavfl.solving.candidates import evaluate_runs
-from uavfl.solving.multistart import MultiStart
 from uavfl.util.errors import BadInput
 from uavfl_backends.ipopt import BACKEND
 from uavfl_backends.ipopt.compiled import compiled
@@ -47,11 +47,6 @@ def run(batch, start=None, **options):
 def toy(objective, *ratios, costs=(1.0,)):
     problem = Problem(objective, tuple(Limit("limit", ratio) for ratio in ratios))
     return Batch(smooth(problem), Sizes(1, len(costs)), {"cost": np.reshape(costs, (1, -1, 1))}, 1)
-
-
-def posed(scenario):
-    search = MultiStart([scenario], formulate(structure_of(scenario)), "ipopt", {})
-    return search.batch, search._own_starts
 
 
 def test_solves_in_silence_and_reports_every_iteration(interface, capfd):

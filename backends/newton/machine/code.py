@@ -7,19 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from operator import or_
-from typing import TYPE_CHECKING
+from typing import Any
 
 from uavfl.algebra.axes import Axes, Sizes
 from uavfl.util.arrays import Floats
 
 from .instructions import Instructions, Op
 
-if TYPE_CHECKING:
-    from .linker import Linker
-
 Shape = tuple[Axes, ...]
 """The blocks of a flat array."""
 NUMBER: Shape = (Axes.NONE,)
+Writer = Callable[[Any], Instructions]
+"""It is given the `Linker`."""
 
 
 @dataclass(eq=False, slots=True)
@@ -35,7 +34,7 @@ class Statement:
     m: float = 1.0
     target: Statement | None = None
     """Where a jump or a call leads."""
-    write: Callable[[Linker], Instructions] | None = None
+    write: Writer | None = None
     """In place of `op`, it gives any instructions once the sizes are known. A statement with neither is a label."""
 
 
@@ -219,7 +218,7 @@ class Code:
             self._widened[array, shape] = self.result(op, shape, array)
         return self._widened[array, shape]
 
-    def later(self, write: Callable[[Linker], Instructions], out: Array, *operands: Array) -> Array:
+    def later(self, write: Writer, out: Array, *operands: Array) -> Array:
         """Instructions that depend on the sizes. They fill `out` from up to three operands."""
         statement = Statement(None, out, write=write)
         statement.a, statement.b, statement.c = (*operands, None, None, None)[:3]
