@@ -48,11 +48,11 @@ class Traced:
         return self.step.axes if self.step else Axes.NONE
 
     def __mul__(self, other: Traced | float) -> Traced:
-        other = self.tape.traced(other)
-        if self.step and other.step:
-            pair = (self.step, other.step) if self.step.order < other.step.order else (other.step, self.step)
-            return Traced(self.tape, self.scale * other.scale, self.tape.record("({} * {})", *pair))
-        return Traced(self.tape, self.scale * other.scale, self.step or other.step)
+        if not isinstance(other, Traced):
+            return Traced(self.tape, self.scale * float(other), self.step)
+        a, b = self.step, other.step
+        step = self.tape.record("({} * {})", *((a, b) if a.order < b.order else (b, a))) if a and b else a or b
+        return Traced(self.tape, self.scale * other.scale, step)
 
     __rmul__ = __mul__
 
@@ -75,11 +75,15 @@ class Traced:
         if not (self.scale and other.scale):
             return self if self.scale else other
         # The larger array keeps its factor outside, so that any multiplication falls on the smaller.
-        large, small = sorted((self, other), key=Traced.cost, reverse=True)
-        ratio = small.scale / large.scale
-        addend = Traced(self.tape, abs(ratio), small.step)
-        total = self.tape.call("({} + {})" if ratio > 0 else "({} - {})", Traced(self.tape, 1, large.step), addend)
-        return total * large.scale
+        large, small = (other, self) if other.cost() > self.cost() else (self, other)
+        ratio, tape = small.scale / large.scale, self.tape
+        template = "({} + {})" if ratio > 0 else "({} - {})"
+        assert large.step
+        if small.step:
+            total = tape.record(template, large.step, tape.scaled(abs(ratio), small.step))
+        else:
+            total = tape.record(template.format("{}", repr(abs(ratio))), large.step)
+        return Traced(tape, large.scale, total)
 
     __radd__ = __add__
 
@@ -101,15 +105,15 @@ class Traced:
             return self.tape.sqrt(self) * (self if exponent > 1 else 1)
         return self.tape.call("({} ** {})", self, exponent)
 
-    def cost(self) -> tuple[bool, bool, int]:
+    def cost(self) -> int:
         """A sort key: numbers, then arrays computed once, then the rest, each from small to large."""
-        return self.step is not None, bool(self.step and not self.step.fixed), self.axes.count
+        return 0 if self.step is None else self.step.axes.count + (1 if self.step.fixed else 4)
 
     def settled(self) -> Traced:
         """The same value with its factor multiplied in."""
         if self.step is None or self.scale == 1:
             return self
-        return Traced(self.tape, 1, self.tape.record(f"({self.scale!r} * {{}})", self.step))
+        return Traced(self.tape, 1, self.tape.scaled(self.scale, self.step))
 
 
 class Tape:
@@ -134,13 +138,16 @@ class Tape:
         """The step for an operation. One that was recorded before is reused."""
         step = self._steps.get((template, operands))
         if step is None:
-            if axes is None:
-                axes = operands[0].axes
-                for operand in operands[1:]:
-                    axes = axes if operand.axes is axes else axes | operand.axes
-            fixed = all(operand.fixed for operand in operands)
+            together, fixed = operands[0].axes, True
+            for operand in operands:
+                together = together if operand.axes is together else together | operand.axes
+                fixed = fixed and operand.fixed
+            axes = together if axes is None else axes
             step = self._steps[template, operands] = Step(template, operands, axes, fixed, len(self._steps))
         return step
+
+    def scaled(self, factor: float, step: Step) -> Step:
+        return step if factor == 1 else self.record(f"({factor!r} * {{}})", step)
 
     def call(self, template: str, *operands: Traced | float, axes: Axes | None = None) -> Traced:
         """Record any NumPy expression. Its axes are those of its operands together, unless given."""
@@ -153,7 +160,8 @@ class Tape:
 
     def total(self, terms: Iterable[Traced]) -> Traced:
         """The sum, smallest terms first, so that few additions are on large arrays or are repeated."""
-        return sum(sorted(terms, key=Traced.cost), self.traced(0))
+        first, *others = sorted(terms, key=Traced.cost) or [self.traced(0)]
+        return sum(others, first)
 
     def compile(self, stages: Sequence[tuple[Sequence[Sequence[Traced]], Sequence[Traced]]]) -> Stage:
         """Nested functions, one for each (groups of inputs, outputs). A stage reuses what those before it computed.

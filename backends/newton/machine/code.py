@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from uavfl.algebra.axes import Axes, Sizes
@@ -44,12 +42,15 @@ class Array:
     A test gives 1 where it holds, and 0 elsewhere.
     """
 
-    __slots__ = ("before", "code", "is_variable", "shape", "whole")
+    __slots__ = ("before", "code", "is_variable", "reads", "register", "shape", "whole")
 
     def __init__(self, code: Code, shape: Shape, is_variable: bool = False) -> None:
         self.code, self.shape, self.is_variable = code, shape, is_variable
         self.whole = self
         self.before: Shape = ()
+        """For a part: the blocks of the `whole` that come before it."""
+        self.reads, self.register = 0, self
+        """For the optimiser: how many statements read it, and the array whose memory it shares."""
 
     def __add__(self, other: Array | float) -> Array:
         return self.code.each(Op.MULTIPLY_ADD, self, None, other)
@@ -199,13 +200,15 @@ class Code:
     ) -> Array:
         """An operation on each entry, with broadcasting."""
         x, y, z = self.array(a), None if b is None else self.array(b), None if c is None else self.array(c)
-        shapes = {one.shape for one in (x, y, z) if one is not None and one.shape != NUMBER}
-        if len(shapes) > 1:
-            shape: Shape = (reduce(or_, (axes for [axes] in shapes)),)
+        shape, is_mixed = x.shape, False
+        for other in (y, z):
+            if other is not None and other.shape not in (shape, NUMBER):
+                is_mixed = shape != NUMBER
+                assert not is_mixed or len(shape) == len(other.shape) == 1, "only single blocks broadcast"
+                shape = (shape[0] | other.shape[0],) if is_mixed else other.shape
+        if is_mixed:
             x = self.widened(x, shape)
             y, z = (None if one is None else self.widened(one, shape) for one in (y, z))
-        else:
-            shape = shapes.pop() if shapes else NUMBER
         self.add(Statement(op, out := Array(self, shape), x, y, z, k, m))
         return out
 

@@ -30,14 +30,15 @@ class Template:
 
     def __init__(self, code: Code) -> None:
         self.code = code
-        statements, self.registers = optimised(code.statements)
         self.arrays, self.shapes = _Numbering(), _Numbering()
         self._one, self._zero = code.array(1), code.array(0)
+        self._factor = cache(lambda number: self.arrays[code.array(number)])
+        self._numbers = cache(lambda *form: [self.shapes[shape] for shape in _numbers(*form)])
         rows: list[list[int]] = []
         self.later: list[tuple[int, Callable[[Linker], Instructions]]] = []
         self.places: dict[Statement, int] = {}
         """For the labels, the jumps and the calls: their rows."""
-        for one in statements:
+        for one in optimised(code.statements):
             if one.write:
                 self.later.append((len(rows), one.write))
             elif one.op is None or one.target:
@@ -46,46 +47,53 @@ class Template:
                 rows.append(self._row(Statement(Op.MULTIPLY_ADD, one.out, self._zero)))
             # A row of no length holds the place of a label, or of instructions that come later.
             rows.append(self._row(one))
-        self.rows = np.array(rows)
+        self.rows = np.array(rows, np.int32)
 
     def _row(self, one: Statement) -> list[int]:
-        op, out, a, b, c, k, m = one.op, one.out, one.a, one.b, one.c, one.k, one.m
-        out, a, b = self._zero if out is None else out, self._zero if a is None else a, self._one if b is None else b
-        c = self._zero if c is None else c
-        numbers: tuple[Shape, ...]
-        if op is None:
-            op, numbers = Op.PAUSE, ((), (), (), (), ())
-        elif op <= Op.EXP:
-            numbers = out.shape, NUMBER, _step(a), _step(b), _step(c)
-        elif op is Op.TOTAL or op is Op.LARGEST:
-            numbers = a.shape, NUMBER, (), _step(b), ()
-        elif op is Op.DOT:
-            numbers, c = (_DEVICES, out.shape, _DEVICES, _step(b) and _DEVICES, _step(b)), self._one
+        op, zero, arrays = one.op, self._zero, self.arrays
+        out, a = zero if one.out is None else one.out, zero if one.a is None else one.a
+        b, c = self._one if one.b is None else one.b, zero if one.c is None else one.c
+        numbers = self._numbers(op, out.shape, a.shape, b.shape, c.shape)
+        if op is Op.DOT:
+            c = self._one
         elif op is Op.COMBINE:
-            numbers, a, b, c = (_DEVICES, _rows(a), (), _DEVICES, ()), self._one, a, self._one
-        elif op in (Op.REPEAT, Op.TILE):
-            numbers = _DEVICES, _rows(out), (), (), ()
-        else:
-            numbers = NUMBER, NUMBER, (), (), ()
-        arrays, constant, register = self.arrays, self.code.array, self.registers.get
-        places = [arrays[register(x, x)] for x in (out, a, b, c, constant(k), constant(m))]
-        return [op, *places, *map(self.shapes.__getitem__, numbers)]
+            a, b, c = self._one, a, self._one
+        places = arrays[out.register], arrays[a.register], arrays[b.register], arrays[c.register]
+        return [Op.PAUSE if op is None else op, *places, self._factor(one.k), self._factor(one.m), *numbers]
 
 
-def _step(array: Array) -> Shape:
-    return () if array.shape == NUMBER else _VECTOR
+def _numbers(op: Op | None, out: Shape, a: Shape, b: Shape, c: Shape) -> tuple[Shape, ...]:
+    """The shapes whose sizes are an instruction's count, rows and steps."""
+    if op is None:
+        return (), (), (), (), ()
+    if op <= Op.EXP:
+        return out, NUMBER, _step(a), _step(b), _step(c)
+    if op in (Op.TOTAL, Op.LARGEST):
+        return a, NUMBER, (), _step(b), ()
+    if op is Op.DOT:
+        return _DEVICES, out, _DEVICES, _step(b) and _DEVICES, _step(b)
+    if op is Op.COMBINE:
+        return _DEVICES, _rows(a), (), _DEVICES, ()
+    if op in (Op.REPEAT, Op.TILE):
+        return _DEVICES, _rows(out), (), (), ()
+    return NUMBER, NUMBER, (), (), ()
 
 
-def _rows(array: Array) -> Shape:
-    return (array.shape[0] & ~Axes.DEVICE,)
+def _step(shape: Shape) -> Shape:
+    return () if shape == NUMBER else _VECTOR
+
+
+def _rows(shape: Shape) -> Shape:
+    return (shape[0] & ~Axes.DEVICE,)
 
 
 class Linker:
     """Gives each array its address. Constants lie below address 0, and all else from there up."""
 
     def __init__(self, template: Template, sizes: Sizes) -> None:
-        self.template, self.sizes = template, sizes
-        self.size: Callable[[Shape], int] = cache(lambda shape: sum(math.prod(sizes.shape(axes)) for axes in shape))
+        self.sizes = sizes
+        counts = cache(lambda axes: math.prod(sizes.shape(axes)))
+        self.size: Callable[[Shape], int] = cache(lambda shape: sum(map(counts, shape)))
         self.top = self.bottom = 0
         self.constants: list[Floats] = []
         self.functions: list[Callable[[Floats], object]] = [lambda memory: None]
@@ -99,7 +107,7 @@ class Linker:
         self.one, self.minus_one, self.zero = (self.constant(np.full(LANES, x)) for x in (1, -1, 0))
 
     def address(self, array: Array) -> int:
-        whole = self.template.registers.get(array.whole, array.whole)
+        whole = array.whole.register
         if whole not in self._addresses:
             # A block or a row may begin anywhere, and is written in whole vectors.
             has_parts = len(whole.shape) != 1 or whole.shape[0].count > 1
@@ -139,7 +147,7 @@ class Program:
 
     def __init__(self, template: Template, sizes: Sizes) -> None:
         link = Linker(template, sizes)
-        table, cut = template.rows.astype(np.int32), 1 + len(ADDRESSES)
+        table, cut = template.rows.copy(), 1 + len(ADDRESSES)
         table[:, 1:cut] = np.array(list(map(link.address, template.arrays)))[table[:, 1:cut]]
         table[:, cut:] = np.array(list(map(link.size, template.shapes)))[table[:, cut:]]
         lengths, later = _has_work(table).astype(int), []
