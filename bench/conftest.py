@@ -47,7 +47,9 @@ def _markdown(rows):
 def _machine():
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "casadi", "cvxpy", "pyomo"))
+    packages = ", ".join(
+        f"{name} {version(name)}" for name in ("numpy", "llvmlite", "scipy", "casadi", "cvxpy", "pyomo")
+    )
     return (
         f"One core of: {named[1] if named else platform.processor()}. Python {platform.python_version()}, {packages}."
     )

@@ -1,5 +1,6 @@
 """uavfl beside the peers, an expert's CasADi + IPOPT models. All use default settings and must agree to 1e-6."""
 
+import os
 import re
 import subprocess
 import sys
@@ -61,7 +62,7 @@ def warm_solves(path, scenarios):
     return lambda: list(map(solve, positions))
 
 
-@pytest.mark.parametrize(("name", "least"), [("dang-shin", 12), ("farm", 15)])
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 30), ("farm", 25)])
 def test_a_study(against_peer, name, least):
     scenarios = layouts(name, 300, seed=2027)
     theirs = warm_solves(bundled(name), scenarios)
@@ -80,7 +81,7 @@ def test_a_sweep(against_peer):
         return [(objective, 1) for objective in table.objective_j]
 
     theirs = warm_solves(bundled("dang-shin"), map(sweep().scenario, range(2000)))
-    against_peer("2,000 layouts of `dang-shin`, by `sweep`", "warm solves", 10, ours, theirs, rounds=2)
+    against_peer("2,000 layouts of `dang-shin`, by `sweep`", "warm solves", 30, ours, theirs, rounds=3)
 
 
 @pytest.mark.parametrize(("name", "devices", "slots"), [("dang-shin", 2000, 1), ("farm", 100, 20)])
@@ -90,7 +91,7 @@ def test_large_problems(against_peer, tmp_path, name, devices, slots):
     against_peer(
         f"{devices:,} devices, {slots} slot{'s' * (slots > 1)}",
         "warm solves of two layouts",
-        6,
+        12,
         lambda: answers(list(map(uavfl.solve, scenarios))),
         warm_solves(path, scenarios),
         rounds=3,
@@ -98,7 +99,7 @@ def test_large_problems(against_peer, tmp_path, name, devices, slots):
     )
 
 
-@pytest.mark.parametrize(("name", "least"), [("dang-shin", 0.4), ("farm", 1.5)])
+@pytest.mark.parametrize(("name", "least"), [("dang-shin", 1), ("farm", 2)])
 def test_a_loop(against_peer, name, least):
     scenarios, first = layouts(name, 50, seed=2028), uavfl.solve(uavfl.load(name))
 
@@ -111,23 +112,14 @@ def test_a_loop(against_peer, name, least):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"),
-    [
-        ("orchard", 0.85),
-        ("climb", 0.85),
-        ("heavy", 0.35),
-        ("more-rounds", 0.85),
-        ("short-rounds", 1.5),
-        ("orchard-80", 2.3),
-        ("orchard-long", 1.1),
-    ],
+    "name", ["orchard", "climb", "heavy", "more-rounds", "short-rounds", "orchard-80", "orchard-long"]
 )
-def test_a_mission(against_peer, name, least):
+def test_a_mission(against_peer, name):
     scenario, theirs = both(bundled(name) if name == "orchard" else MISSIONS / f"{name}.toml")
     against_peer(
         f"The mission `{name}`",
         "build and first start",
-        least,
+        2,
         lambda: answers([uavfl.solve(scenario)]),
         lambda: [mission_peer.build(theirs)()],
         rounds=3,
@@ -140,7 +132,7 @@ def test_a_study_of_missions(against_peer):
     against_peer(
         "60 layouts of `orchard`",
         "solves from one start",
-        2.5,
+        5,
         lambda: answers(uavfl.solve_many(scenarios)),
         lambda: [solve() for solve in solves],
         rounds=1,
@@ -161,22 +153,39 @@ def test_one_small_problem(against_peer, name):
     )
 
 
-def test_the_whole_process(against_peer):
-    def output(*command):
-        return subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True).stdout
+def output(*command, **environment):
+    run = subprocess.run(
+        [sys.executable, *command], capture_output=True, text=True, check=True, env=os.environ | environment
+    )
+    return run.stdout
+
+
+def by_command(name, **environment):
+    text = output("-m", "uavfl", "solve", name, **environment)
+    return [(float(re.search(r"(?:Energy|Objective) +(\S+)", text)[1]), int(re.search(r"best of (\d+)", text)[1]))]
+
+
+def by_script(module, name):
+    return [float(output(module.__file__, bundled(name)).split()[0])]
+
+
+@pytest.mark.parametrize(("name", "module", "least"), [("farm", peer, 0.7), ("orchard", mission_peer, 0.3)])
+def test_the_whole_process(against_peer, name, module, least):
+    against_peer(
+        f"`uavfl solve {name}`", "whole process", least, lambda: by_command(name), lambda: by_script(module, name), 7
+    )
+
+
+def test_the_first_process_after_an_install(against_peer, tmp_path):
+    """It has its bytecode, as pip leaves it, but must compile the interpreter of newton."""
 
     def ours():
-        text = output("-m", "uavfl", "solve", "farm")
-        return [(float(re.search(r"Energy +(\S+)", text)[1]), int(re.search(r"best of (\d+)", text)[1]))]
+        for file in tmp_path.rglob("kernel.*.o"):
+            file.unlink()
+        return by_command("farm", PYTHONPYCACHEPREFIX=str(tmp_path), PYTHONDONTWRITEBYTECODE="")
 
-    script = str(Path(__file__).with_name("peer.py"))
     against_peer(
-        "`uavfl solve farm`",
-        "whole process",
-        0.5,
-        ours,
-        lambda: [float(output(script, bundled("farm")).split()[0])],
-        11,
+        "`uavfl solve farm`, first after an install", "whole process", 0.5, ours, lambda: by_script(peer, "farm"), 5
     )
 
 

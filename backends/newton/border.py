@@ -34,7 +34,7 @@ class Border:
         self._code, self._traced = code, traced
         self.entries = code.variable([a.axes | b.axes for a, b in traced.entries])
         self.right_side, self.step = (code.variable([node.axes for node in traced.border]) for _ in range(2))
-        self.shift, self.convex = code.variable(), code.variable()
+        self.shift, self.growth, self.convex = (code.variable() for _ in range(3))
         self._pivots = code.variable([node.axes for node in (*traced.border, *traced.columns)])
         self._eliminate = code.routine(self._find_pivots)
         self.factor = code.routine(lambda: self._factor_after(_Matrix.assemble, self.entries))
@@ -65,7 +65,6 @@ class Border:
         self.convex.assign(abs(negative - multipliers) + zero < 1)
 
     def _search(self) -> None:
-        self.growth = self._code.variable()
         with self._code.loop():
             self.factor_shifted()
             self._code.go_on_if(~self.convex & (self.shift < GREATEST_SHIFT))

@@ -7,7 +7,6 @@ from time import perf_counter
 
 import numpy as np
 
-from uavfl.algebra.axes import Sizes
 from uavfl.algebra.batch import Batch
 from uavfl.algebra.smoothing import SmoothProblem
 from uavfl.backend import MOST_TRACED, Options, Run
@@ -42,11 +41,7 @@ class Solver:
 
 
 solver_of = lru_cache(maxsize=256)(Solver)
-
-
-@lru_cache(maxsize=64)
-def program_of(problem: SmoothProblem, sizes: Sizes) -> Program:
-    return Program(solver_of(problem).template, sizes)
+program_of = lru_cache(maxsize=64)(Program)
 
 
 def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, options: Options) -> list[Run]:
@@ -59,16 +54,10 @@ def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, 
     settings[:, 2], settings[:, 3] = options.get("cutoffs", np.inf), options.get("screened", False)
     found, found_multipliers = np.empty((members, batch.unknowns.size)), np.empty((members, batch.rows.size))
     log, messages = _Log(), []
-    with np.errstate(all="ignore"), machine_for(program_of(batch.problem, batch.sizes)) as machine:
-        arrays = (
-            method.settings,
-            method.reason,
-            method.lines,
-            method.history,
-            solver.system.point,
-            solver.own_multipliers,
-        )
-        its_settings, reason, lines, history, point, own = map(machine.__getitem__, arrays)
+    with np.errstate(all="ignore"), machine_for(program_of(solver.template, batch.sizes)) as machine:
+        its_settings, history = machine[method.settings], machine[method.history]
+        reason, lines = machine[method.reason], machine[method.lines]
+        point, own = machine[solver.system.point], machine[solver.own_multipliers]
         for member in solver.loaded(machine, batch, points, multipliers):
             its_settings[:] = settings[member]
             log.begin()
@@ -77,7 +66,7 @@ def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, 
                 if is_traced:
                     iterates.append(point.copy())
                 machine.run(method.iterate)
-                log.add(history[-2 * int(lines.item()) :])
+                log.add(history, int(lines.item()))
                 if stop := int(reason.item()):
                     break
             found[member], found_multipliers[member] = point, own
@@ -87,31 +76,33 @@ def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, 
 
 
 class _Log:
-    """Lines that come together share their time evenly."""
+    """The histories of all the members, end to end. Lines that come together share their time evenly."""
 
     def __init__(self) -> None:
-        self._lines, self._firsts = bytearray(), list[int]()
+        self._values, self._count, self._firsts = bytearray(), 0, list[int]()
         self._clock: list[float] = []
+        """A line's number and its seconds, in turn."""
 
     def begin(self) -> None:
-        self._firsts.append(count := len(self._lines) // 16)
-        self._clock += count - 0.5, 0
+        self._firsts.append(self._count)
+        self._clock += self._count - 0.5, 0
         self._began = perf_counter()
 
-    def add(self, lines: Floats) -> None:
-        self._lines += lines.data
-        self._clock += len(self._lines) // 16 - 1, perf_counter() - self._began
+    def add(self, history: Floats, lines: int) -> None:
+        self._values += history[-2 * lines :].data
+        self._count += lines
+        self._clock += self._count - 1, perf_counter() - self._began
 
     def histories(self) -> list[Floats]:
-        table = np.empty((len(self._lines) // 16, 3))
-        table[:, 0] = np.interp(np.arange(len(table)), self._clock[::2], self._clock[1::2])
-        table[:, 1:] = np.frombuffer(self._lines).reshape(-1, 2)
-        return [table[first:end] for first, end in pairwise([*self._firsts, len(table)])]
+        table = np.empty((self._count, 3))
+        table[:, 0] = np.interp(np.arange(self._count), self._clock[::2], self._clock[1::2])
+        table[:, 1:] = np.frombuffer(self._values).reshape(-1, 2)
+        return [table[first:end] for first, end in pairwise([*self._firsts, self._count])]
 
 
 def negative_curvature(batch: Batch, points: Floats, multipliers: Floats) -> Floats:
     """See `Backend.negative_curvature`."""
     solver = solver_of(batch.problem)
-    with np.errstate(all="ignore"), machine_for(program_of(batch.problem, batch.sizes)) as machine:
+    with np.errstate(all="ignore"), machine_for(program_of(solver.template, batch.sizes)) as machine:
         members = solver.loaded(machine, batch, points, multipliers)
         return np.stack([solver.curvature.direction(machine, batch) for _ in members], axis=1)

@@ -1,6 +1,7 @@
 """The machine of newton against NumPy. Its memory starts as NaN, so that a read of an unset value shows."""
 
 import operator
+import sys
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from uavfl.algebra.axes import Axes, Sizes
 from uavfl.algebra.tracing import Tape
 from uavfl_backends.newton.machine.code import Array, Code
+from uavfl_backends.newton.machine.kernel import kept
 from uavfl_backends.newton.machine.linker import Program, Template
 from uavfl_backends.newton.machine.running import Machine
 from uavfl_backends.newton.machine.traced import Stages
@@ -60,6 +62,28 @@ def test_numpy_does_what_the_machine_has_no_instruction_for():
         lambda m, x: x - m.call("np.maximum.reduce({}, (0, 1), None, None, True)", x, axes=Axes.NONE), values
     )
     assert found.tolist() == (values - values.max()).ravel().tolist()
+
+
+def test_machine_code_is_kept_as_bytecode_is_and_never_run_if_damaged(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "pycache_prefix", str(tmp_path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    assert kept("one", lambda: b"unkept") == b"unkept"
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    assert [kept("one", lambda: b"first"), kept("one", lambda: b"second")] == [b"first"] * 2
+    [file] = tmp_path.rglob("*.o")
+    assert kept("another", lambda: b"its own") == b"its own"
+    for damage in (file.read_bytes()[:-1], b""):
+        file.write_bytes(damage)
+        assert kept("one", lambda: b"anew") == b"anew"
+    monkeypatch.setattr(sys, "pycache_prefix", str(file))  # No folder can be made there.
+    assert kept("one", lambda: b"unwritable") == b"unwritable"
+
+
+def test_a_program_past_the_last_address_is_refused():
+    code = Code()
+    code.routine(lambda: code.variable([CELL]).assign(1))
+    with pytest.raises(MemoryError, match="20 GB"):
+        Program(Template(code), Sizes(50_000, 50_000))
 
 
 def summed(x, onto):

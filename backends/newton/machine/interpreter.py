@@ -78,6 +78,7 @@ def source() -> str:
             go_to()
         else:
             callee = _function(module, case.name, ir.VoidType(), _POINTER, _POINTER)
+            callee.linkage = "internal"
             _Instruction(its := ir.IRBuilder(callee.append_basic_block()), *callee.args).execute(case)
             its.ret_void()
             b.call(callee, [row, memory])

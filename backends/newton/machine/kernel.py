@@ -23,12 +23,16 @@ def kernel() -> Callable[[int, int, int], int]:
     """(where the instructions are, where address 0 is, the first to run) -> the number of the PAUSE that it met."""
     from llvmlite import __version__, binding  # Other backends ask newton only for its limits.
 
+    binding.check_jit_execution()  # Where the system forbids it, this raises an error in place of a crash.
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     processor, features = binding.get_host_cpu_name(), ""
     with suppress(RuntimeError):  # On some systems, LLVM knows them only from the processor's name.
         features = binding.get_host_cpu_features().flatten()
-    target = binding.Target.from_default_triple().create_target_machine(processor, features, opt=1)
+    family = binding.Target.from_default_triple()
+    # These are numba's settings, with which code is known to load on every system that llvmlite supports.
+    relocation = "static" if family.name.startswith("x86") else "default"
+    target = family.create_target_machine(processor, features, opt=1, reloc=relocation, jit=True)
 
     def compiled() -> bytes:
         from .interpreter import source

@@ -175,6 +175,8 @@ class Program:
             link.address(array)
         self.memory = len(self.constants) + link.top + LANES
         """How many floats it needs."""
+        if self.memory > np.iinfo(table.dtype).max:
+            raise MemoryError(f"newton would need {8e-9 * self.memory:,.0f} GB, and can address 17 GB")
 
 
 def _has_work(table: Instructions) -> Any:
