@@ -29,7 +29,9 @@ from .multistart import MultiStart
 from .neighbours import carried
 
 MOST_WAVES = 30
-_STEP = 1e-6
+MOST_STRETCHES = 32
+"""Each elasticity costs an evaluation of the whole problem. So on a long path, neighbouring slots share one."""
+_FACTOR = 1 + 1e-6
 _FLIGHT_MARGIN = 0.5
 """In flight, rounds also set the legs' times, which is not convex. A predicted change may be off by this fraction."""
 _DEALING_MARGIN = 0.25
@@ -161,22 +163,24 @@ def _record(
 
 def _elasticities(batch: Batch, point: Floats, multipliers: Floats) -> tuple[list[float], Floats]:
     """Each member's log objective, and its elasticities by the rounds, the iterations, and any dealt rounds by slot."""
-    names = [
-        name for name in ("learning.rounds", "learning.local_iterations", "slots.rounds") if name in batch.parameters
-    ]
-    # Each copy of the batch but the first has one number changed.
-    changes = [None, *((name, i) for name in names for i in range(len(batch.parameters[name])))]
+    dealt = batch.parameters.get("slots.rounds")
+    stretches = [] if dealt is None else list(equal_parts(len(dealt), -(-len(dealt) // MOST_STRETCHES)))
+    # Each copy of the batch but the first has one value changed.
+    changes = [None, *((name, slice(None)) for name in ("learning.rounds", "learning.local_iterations"))]
+    changes += [("slots.rounds", stretch) for stretch in stretches]
     objectives, lagrangians = [], []
     for part in equal_parts(len(changes), max(1, CHUNK_CELLS // (effort(batch.sizes) * batch.members))):
         members = np.tile(np.arange(batch.members), len(changes[part]))
         parameters = {name: values.take(members, axis=-1) for name, values in batch.parameters.items()}
         for copy, change in enumerate(changes[part]):
-            if change:
-                parameters[change[0]][change[1], :, copy * batch.members : (copy + 1) * batch.members] *= math.exp(
-                    _STEP
-                )
+            if change and change[0] in parameters:
+                parameters[change[0]][change[1], :, copy * batch.members : (copy + 1) * batch.members] *= _FACTOR
         objective, rows, _ = Batch(batch.problem, batch.sizes, parameters, len(members)).values(point[:, members])
         objectives.append(objective)
         lagrangians.append((objective + (multipliers[:, members] * rows).sum(axis=0)).reshape(-1, batch.members))
     found = np.concatenate(lagrangians)
-    return objectives[0][: batch.members].tolist(), (found[1:] - found[0]) / _STEP
+    found = (found[1:] - found[0]) / math.log(_FACTOR)
+    if dealt is not None:
+        shares = (dealt[stretch, 0] / dealt[stretch, 0].sum(axis=0) for stretch in stretches)
+        found = np.concatenate([found[:2], *map(np.multiply, found[2:], shares)])
+    return objectives[0][: batch.members].tolist(), found
