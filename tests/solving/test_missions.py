@@ -12,6 +12,14 @@ from random_scenarios import random_flight
 
 import uavfl
 from uavfl.extend import Limit, Model
+from uavfl.model.counts import relaxed
+from uavfl.model.formulation import formulate
+from uavfl.model.parameters import ScenarioBatch
+from uavfl.model.starts import start_on
+from uavfl.model.structure import structure_of
+from uavfl.solving import integer_counts
+from uavfl.solving.candidates import run_backend
+from uavfl.solving.paths import first_path
 
 with (DATA / "missions" / "expected.csv").open() as lines:
     BEST_KNOWN = {row["scenario"]: float(row["objective_j"]) for row in csv.DictReader(lines)}
@@ -148,3 +156,18 @@ def test_a_constraint_on_the_speed_of_legs_that_vanish():
     changes = {"learning.whole": False, "uav.slots": 3}
     limited = uavfl.solve(uavfl.load("orchard", changes | {"uav.max_speed": "14 m/s"}))
     assert_optimal(scenario := uavfl.load("orchard", changes, model=Slow), uavfl.solve(scenario), limited.objective)
+
+
+def test_a_long_mission_does_not_overflow():
+    scenario = relaxed(uavfl.load("orchard", {"uav.slots": 1500, "deadline.total": "5 h", "uav.battery": None}), None)
+    data = ScenarioBatch([scenario])
+    batch = data.batch(formulate(structure_of(scenario)))
+    [run] = run_backend("newton", batch, start_on(first_path(data), data, batch), {"max_iterations": 5})
+    assert len(run.history) == 6 and np.isfinite(run.history).all()
+
+
+def test_slots_that_share_elasticities_get_the_same_counts(monkeypatch):
+    scenario = uavfl.load("orchard", {"uav.slots": 7})
+    exact = uavfl.solve(scenario)
+    monkeypatch.setattr(integer_counts, "MOST_STRETCHES", 3)
+    assert uavfl.solve(scenario).objective == pytest.approx(exact.objective, rel=1e-6)

@@ -252,6 +252,8 @@ _DERIVED: dict[str, Callable[[ScenarioBatch], Floats]] = {
     "uav.speed_costs": _each(
         lambda one: bool(one.propulsion and (one.objective.counts_uav or one.uav.battery or one.model))
     ),
+    # However many legs there are, one may cross the area. On a finer scale, the ratios of its constraints overflow.
+    "area.hops": _each(lambda one: min(sizes_of(one).shape(Axes.LEG)[0], 30)),
     "area.far_corner.x": lambda data: data.corners[1, 0],
     "area.far_corner.y": lambda data: data.corners[1, 1],
     "uav.altitude.lowest": lambda data: _altitudes(data)[0],

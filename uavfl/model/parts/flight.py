@@ -9,7 +9,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...algebra.expression import (
-    COUNT,
     Bound,
     Expression,
     Positive,
@@ -108,7 +107,7 @@ class Flight(Base):
     @part
     def hop(self) -> Expression:
         """A typical length of a leg."""
-        return self.given("area.side") / COUNT[LEG]
+        return self.given("area.side") / self.given("area.hops")
 
     @variable(
         LEG,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ...algebra.expression import COUNT, Bound, Expression, Positive, Unknown, constant, squared_distance
+from ...algebra.expression import Bound, Expression, Positive, Unknown, constant, squared_distance
 from ...algebra.problem import Limit
 from ...scenario import tables
 from ...util.arrays import Floats
@@ -115,4 +115,5 @@ class Propulsion(Base):
             straight = self._squared_length(self.leg_dx, self.leg_dy)
             yield Limit("distance flown", self._within(straight, self.leg_flown), defines=True)
         if self.structure.climbs:
-            yield Limit("height gained", self.at_most(10 * COUNT[LEG] * (self.leg_dz - self.leg_rise), 0), defines=True)
+            steepness = 10 * self.given("area.side") / self.hop
+            yield Limit("height gained", self.at_most(steepness * (self.leg_dz - self.leg_rise), 0), defines=True)
