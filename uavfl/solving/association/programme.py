@@ -80,10 +80,14 @@ def _cheapest_links(costs: Floats, rows: NDArray[np.int32], limits: Floats) -> l
     count, highs, none = len(costs), highspy.Highs(), np.zeros(0, np.int32)
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("presolve", "off")
+    highs.setOptionValue("threads", 1)
     highs.addRows(limits.shape[1], limits[0], limits[1], 0, none, none, np.zeros(0))
     starts = np.arange(0, rows.size, rows.shape[1], dtype=np.int32)
     highs.addCols(count, costs, np.zeros(count), np.ones(count), rows.size, starts, rows.ravel(), np.ones(rows.size))
+    # HiGHS keeps a pool of threads, and fails any later run that asks for another number, be it ours or the user's.
+    highs.resetGlobalScheduler(True)
     highs.run()
+    highs.resetGlobalScheduler(True)
     return highs.getSolution().col_value if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal else None
 
 
