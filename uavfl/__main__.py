@@ -10,11 +10,10 @@ def run() -> None:
     # Imports make many objects and next to no garbage.
     gc.set_threshold(100_000)
     from .cli import main
+    from .util.process import allow_quick_exit
 
-    try:
-        main(prog_name="uavfl")
-    finally:
-        gc.freeze()  # Python would search every object for cycles as it exits.
+    allow_quick_exit()
+    main(prog_name="uavfl")
 
 
 if __name__ == "__main__":

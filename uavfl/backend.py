@@ -5,19 +5,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from .algebra.batch import Batch
 from .util.arrays import Floats, Indices
 from .util.messages import check_between, check_known, check_whole
+from .util.process import require_full_exit
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
 DEFAULT = "newton"
 FALLBACK = "ipopt"
+_BUNDLED = "uavfl_backends."
 
 VIOLATION_TOLERANCE = 1e-6
 """The core accepts a plan that breaks no constraint by more than this, relative."""
@@ -154,9 +156,9 @@ def general_backends() -> list[str]:
 
 @cache
 def find_backend(name: str) -> Backend:
-    backend: Backend = (
-        import_module(f"uavfl_backends.{DEFAULT}").BACKEND  # Reading the entry points takes longer than a solve.
-        if name == DEFAULT
-        else _entry_points()[check_known("backend", name, backend_names())].load()
-    )
-    return backend
+    if name == DEFAULT:  # Reading the entry points takes longer than a solve.
+        return cast(Backend, import_module(_BUNDLED + DEFAULT).BACKEND)
+    entry = _entry_points()[check_known("backend", name, backend_names())]
+    if not entry.module.startswith(_BUNDLED):
+        require_full_exit()
+    return cast(Backend, entry.load())

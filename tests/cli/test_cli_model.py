@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from command_line import run
+from command_line import run, run_process
 from joblib.externals.loky.backend.reduction import dumps, loads
 
 import uavfl
@@ -87,3 +87,16 @@ def test_a_file_cannot_name_a_model(text):
     Path("some.toml").write_text(text.format(OWN[1]))
     done = run("sweep", "some.toml")
     assert done.exit_code == 2 and "model" in done.stderr and "stray" not in done.output
+
+
+@pytest.mark.parametrize("option", [("--model", "logging_code.py:Plain"), ("--backend", "logging")])
+def test_a_file_that_the_users_code_leaves_open_is_written_out(option):
+    Path("logging_code.py").write_text(
+        "from uavfl.extend import Model\nfrom uavfl_backends.newton import BACKEND\n"
+        "log = open('log.txt', 'w')\nlog.write('kept')\n"
+        "class Plain(Model):\n    def limits(self):\n        return super().limits()\n"
+    )
+    Path("mine-1.dist-info").mkdir()
+    Path("mine-1.dist-info/entry_points.txt").write_text("[uavfl.backends]\nlogging = logging_code:BACKEND\n")
+    assert run_process("solve", "pinned", *option).returncode == 0
+    assert Path("log.txt").read_text() == "kept"

@@ -9,6 +9,7 @@ from types import ModuleType
 from ..util.errors import BadInput
 from ..util.files import read_bytes
 from ..util.messages import located, shown, suggestion
+from ..util.process import require_full_exit
 from .terminal import solver_output_on_stderr
 
 _MODULE = "uavfl_own_model"
@@ -34,6 +35,7 @@ def own_model(text: str) -> type:
 def _run(path: Path) -> dict[str, object]:
     """The file's names. It may import the modules beside it, and its `if __name__ == "__main__"` does not run."""
     source = read_bytes(path)
+    require_full_exit()
     sys.path.append(str(path.parent.absolute()))
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = str(path)

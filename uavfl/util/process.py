@@ -1,5 +1,7 @@
 """The few process-wide settings that the library must borrow. Each is given back, in whatever order threads leave."""
 
+import atexit
+import gc
 import re
 import sys
 import warnings
@@ -93,3 +95,17 @@ def ignoring_warnings_of(package: str) -> Iterator[None]:
     finally:
         with suppress(ValueError):  # The caller may have reset the filters.
             filters.remove(entry)
+
+
+def allow_quick_exit() -> None:
+    """For the command's own process. Python would search every object for cycles as it exits."""
+    atexit.register(_skip_last_collection)
+
+
+def require_full_exit() -> None:
+    """Call before running a user's code. A file that it leaves open is written out only by that last search."""
+    atexit.unregister(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    gc.freeze()
