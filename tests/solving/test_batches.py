@@ -12,6 +12,8 @@ import pytest
 
 import uavfl
 from uavfl.scenario.assembly import assemble
+from uavfl.solving import screening
+from uavfl.solving.candidates import run_backend
 from uavfl.studies.fingerprint import fingerprint
 
 
@@ -101,3 +103,19 @@ def test_a_kept_result_holds_no_other_scenario_and_pickles_alone():
     gc.collect(1)
     assert other() is None
     assert len(pickle.dumps(kept)) == len(pickle.dumps(few))
+
+
+def test_a_kept_result_holds_none_of_the_other_starts(monkeypatch):
+    def watched(*arguments, **options):
+        runs = run_backend(*arguments, **options)
+        screened.extend(weakref.ref(array.base) for array in (runs[0].point, runs[0].multipliers, runs[0].history))
+        return runs
+
+    screened = []
+    monkeypatch.setattr(screening, "run_backend", watched)
+    base = uavfl.load("two-villages")
+    drawn = np.random.default_rng(0).uniform(0, base.area.size, (4, base.devices.count, 2))
+    results = uavfl.solve_many([placed(base, xy) for xy in drawn])
+    gc.collect(1)
+    assert screened and not any(array() is not None for array in screened)
+    assert results[0].iterations and results[0].binding

@@ -1,9 +1,11 @@
 """Fleets and schedules: the stored cases, random ones against the plain equations, and the search's own promises."""
 
 import csv
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import product
 
+import highspy
 import numpy as np
 import plain_model
 import pytest
@@ -12,6 +14,7 @@ from places import DATA
 from random_scenarios import random_fleet
 
 import uavfl
+from uavfl.extend import Model, constant, part
 from uavfl.model.assignments import rules, with_assignment
 from uavfl.solving.association import choice, programme, trials
 from uavfl.solving.driver import numerics
@@ -135,6 +138,35 @@ def test_a_schedule_with_fewer_rounds_than_slots_says_so():
     for rounds, is_said in ((2, True), (3, False)):
         result = uavfl.solve(case("tiny-tour", counts | QUICK | {"learning.rounds": rounds, "uav.slots": 3}))
         assert any("some slots hold no round" in check for check in result.checks) == is_said
+
+
+def test_the_rounds_of_a_users_law_are_set_against_the_slots():
+    class TwoRounds(Model):
+        @part
+        def rounds(self):
+            return constant(2)
+
+    counts = {"learning.round_factor": 10, "learning.eta": 0.5, "uav.slots": 3}
+    with pytest.warns(uavfl.CheckWarning, match="only 2 rounds"):
+        uavfl.solve(uavfl.load(case("tiny-tour", counts | QUICK), model=TwoRounds))
+
+
+def test_an_assignment_leaves_highs_free_to_use_any_number_of_threads():
+    def users_status(threads):
+        highs = highspy.Highs()
+        highs.setOptionValue("output_flag", False)
+        highs.setOptionValue("threads", threads)
+        highs.addVar(0, 1)
+        return highs.run()
+
+    def in_turn():
+        for threads in (3, 2):
+            assert programme.cheapest(scenario, cost).sum(axis=0).tolist() == [1] * 4
+            assert users_status(threads) == highspy.HighsStatus.kOk
+
+    scenario, cost = schedule(4, 2, 2, 1), np.tile([1.0, 2, 3, 4], (2, 1, 1))
+    with ThreadPoolExecutor(1) as fresh:  # Each thread has a pool of its own.
+        fresh.submit(in_turn).result()
 
 
 def test_uavs_on_one_straight_line_part_in_height():

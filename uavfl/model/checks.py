@@ -9,6 +9,7 @@ from ..algebra.batch import Batch
 from ..algebra.expression import Add, Parameter, Product, Select
 from ..algebra.graph import walk
 from ..algebra.problem import Problem
+from ..scenario.tables import Scenario
 from ..util.arrays import Flags, Floats
 from ..util.errors import BadInput
 from .parameters import ScenarioBatch
@@ -59,21 +60,22 @@ def plan_checks(
                     f"{key} makes {count:,} command{'s' * (count > 1)} negative; "
                     "the hardware cannot go as low as the plan asks"
                 )
-    for i in range(len(data.scenarios)) if data.scenarios[0].schedule else ():
-        scenario = data.scenarios[i]
-        learning, slots = scenario.learning, scenario.uav.slots
-        rounds = learning.rounds or learning.round_factor / max(1 - (plan_of(i).eta or 0), 1e-12)
-        if scenario.schedule and scenario.schedule.min_slots and rounds <= slots - 1:
-            checks[i].append(
-                f"uav.slots is {slots:,}, but the plan has only {rounds:.3g} rounds, so some slots hold no round and "
-                "their devices miss that turn; use fewer slots with more learning.devices_per_round"
-            )
     return checks
 
 
 def _members_with(flags: Flags) -> list[int]:
     """Those that have any of their flags set."""
     return sorted(set(flags.nonzero()[-1].tolist()))
+
+
+def schedule_checks(scenario: Scenario, rounds: float) -> list[str]:
+    slots = scenario.uav.slots
+    if not (scenario.schedule and scenario.schedule.min_slots and rounds <= slots - 1):
+        return []
+    return [
+        f"uav.slots is {slots:,}, but the plan has only {rounds:.3g} rounds, so some slots hold no round and "
+        "their devices miss that turn; use fewer slots with more learning.devices_per_round"
+    ]
 
 
 def speed_checks(speeds: Floats) -> list[str]:

@@ -5,6 +5,7 @@ import platform
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache
 
@@ -13,7 +14,7 @@ import numpy as np
 from ..algebra.batch import Batch
 from ..backend import RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, Run, find_backend
 from ..model.assignments import Choices
-from ..model.checks import flown_checks, plan_checks, speed_checks
+from ..model.checks import flown_checks, plan_checks, schedule_checks, speed_checks
 from ..model.counts import Counts
 from ..model.plan import Plan
 from ..model.replay import replay
@@ -59,6 +60,8 @@ class Report:
         with_plan = [i for i, status in enumerate(self.statuses) if status in _VALID]
         self._flown = replay(data, batch, point, with_plan)
         checks = defaultdict(list, plan_checks(data, batch.problem.source, outcomes.plan, outcomes.commands))
+        for i in with_plan if data.scenarios[0].schedule else ():
+            checks[i] += schedule_checks(data.scenarios[i], outcomes.outcome(i).rounds)
         for i, totals in self._flown.items():
             checks[i] += flown_checks(totals, outcomes.outcome(i).totals)
         uav = data.scenarios[0].uav
@@ -84,6 +87,7 @@ class Report:
         candidate, report, valid = search.candidates[i], search.reports[i], status in _VALID
         kind, violation = search.batch.problem.source.objective_kind, (least or candidate).violation
         fallback_from = search.backend if candidate.backend != search.backend else None
+        starts = search.starts[i] + (report.solves if report else 0)
         values = {
             "status": status,
             "backend": candidate.backend,
@@ -92,7 +96,7 @@ class Report:
             "violation": violation if math.isfinite(violation) else None,
             "residual": candidate.residual if valid and math.isfinite(candidate.residual) else None,
             "conflicts": least.conflicts if least else (),
-            "starts": search.starts[i] + (report.solves if report else 0),
+            "starts": starts,
             "solve_time_s": seconds / search.batch.members,
             "fallback_from": fallback_from,
             "options": dict(find_backend(candidate.backend).defaults if fallback_from else self._options),
@@ -105,8 +109,9 @@ class Report:
             "flown": self._flown.get(i),
             "search": report,
         }
-        solved, traced = search.data.scenarios[i], self._traced if candidate.run.iterates else None
-        builder = _Builder(self.outcomes, i, status, given, solved, candidate.run, kind.unit, traced, explainer)
+        run = candidate.run if starts == 1 else _detached(candidate.run)
+        solved, traced = search.data.scenarios[i], self._traced if run.iterates else None
+        builder = _Builder(self.outcomes, i, status, given, solved, run, kind.unit, traced, explainer)
         return Result.with_builder(builder, values)
 
     @cached_property
@@ -176,6 +181,11 @@ class _Builder:
             # As views they would keep the whole batch alive in a copy of the result.
             return self.explainer(given, choices, (run.point.copy(), run.multipliers.copy()))
         return self.explainer(given, choices, None) if self.status == "infeasible" else _NONE
+
+
+def _detached(run: Run) -> Run:
+    """As views, its arrays would keep those of all the other starts alive."""
+    return replace(run, point=copy(run.point), multipliers=copy(run.multipliers), history=copy(run.history))
 
 
 @lru_cache(maxsize=64)

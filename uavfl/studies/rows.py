@@ -76,14 +76,10 @@ def _solve(chunk: Chunk, places: Sequence[int], scenarios: Sequence[Scenario], c
         report = Report(multi_start(scenarios, chunk.backend, chunk.options, None))
         search, statuses, seconds = report.search, report.statuses, time.perf_counter() - began
         measures = np.where([status in SOLVED for status in statuses], _measures(report), np.nan)
-        drawn = ((place, places.index(place)) for place in chunk.drawn if place in places)
-        kept = [
-            [
-                chunk.rows[place],
-                report.result(i, scenarios[i], tuple(input_checks(scenarios[i])), seconds, None).to_dict(),
-            ]
-            for place, i in drawn
-        ]
+        kept = []
+        for i in (places.index(place) for place in chunk.drawn if place in places):
+            result = report.result(i, scenarios[i], tuple(input_checks(scenarios[i])), seconds, None)
+            kept.append([chunk.rows[places[i]], result.to_dict()])
     for i, more in report.plan_checks.items():
         checks[i] = BETWEEN_CHECKS.join(filter(None, [checks[i], *more]))
     return {
