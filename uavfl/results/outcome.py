@@ -24,7 +24,8 @@ _BY_DEVICE = ("training_energy", "upload_energy", "circuit_energy", "overhead_en
 _READ = {
     *_BY_DEVICE,
     *("objective", "propulsion_energy", "uav_energy", "rounds", "local_iterations", "uplink_efficiency"),
-    *("elapsed", "round_time", "training_time", "upload_time", "download_time", "leg_time", "reported_speed"),
+    *("elapsed", "round_time", "training_time", "upload_time", "download_time"),
+    *("leg_time", "leg_flown", "reported_speed"),
 }
 """The quantities that an outcome is made of."""
 
@@ -148,6 +149,7 @@ class Outcomes:
     def read(self, name: str, axes: Axes = Axes.NONE) -> Floats:
         """A quantity that the scenario lacks is 0."""
         if name not in self._values:
+            assert name.partition(MARK)[0] in _READ, f"{name} is never evaluated, so it would always be 0"
             return by_member(np.zeros((1, 1, 1)), axes, self._batch)
         values, own = self._values[name]
         return by_member(values, axes | own, self._batch)
