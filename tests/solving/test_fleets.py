@@ -111,7 +111,7 @@ def test_the_listing_of_assignments_misses_none():
             return sum(cost[s, served_by[s, k] - 1, k] for s, k in zip(*served_by.nonzero(), strict=True))
 
         least = min(map(total, programme.every_assignment(scenario, 1000)))
-        assert total(programme.cheapest(scenario, cost)) == pytest.approx(least)
+        assert total(programme.Programme(scenario).cheapest(cost)) == pytest.approx(least)
 
 
 def schedule(devices, slots, per_round, least):

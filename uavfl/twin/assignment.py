@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 
 from ..model.assignments import links, loads
-from ..scenario.tables import Scenario, Schedule
+from ..scenario.tables import Schedule
 from ..solving.association.prices import Prices
-from ..solving.association.programme import cheapest
+from ..solving.association.programme import Programme
 from ..util.arrays import Flags, Floats, Indices
 from .remainder import Progress
 from .state import State
@@ -41,29 +41,30 @@ def assignments(progress: Progress, state: State, first: Indices | None, moved: 
     uavs = len(subset.uavs)
 
     @cache
-    def priced() -> tuple[Scenario, Floats]:
+    def priced() -> tuple[Programme, Floats]:
         left = subset.scenario()
         schedule = left.schedule and Schedule(per_round, owed)  # type: ignore[arg-type]
         left = replace(left, devices=replace(left.devices, position=state.position[on]), schedule=schedule)
         cost = Prices.by_path_loss(left).of_links(left, progress.waypoints[progress.slot :, serving]) + 1e-9
         if schedule and progress.unflown[0] < 1:  # A slot under way keeps its devices.
             cost[0] *= np.where(standing[0, on], 1e-3, 1)
-        return left, cost
+        return Programme(left), cost
 
     def mended(given: Indices) -> Indices:
         kept = subset.renumbered(given[:, on])
         if (np.count_nonzero(kept, axis=1) == per_round).all() and (np.count_nonzero(kept, axis=0) >= owed).all():
             return kept
-        left, cost = priced()
-        return cheapest(left, np.where(links(kept, uavs), np.minimum(cost, cost.min()), cost * _CHANGE))
+        programme, cost = priced()
+        return programme.cheapest(np.where(links(kept, uavs), np.minimum(cost, cost.min()), cost * _CHANGE))
 
     found = [mended(standing), *([] if first is None else [mended(first[progress.slot :])])]
     is_orphaned = not np.append(True, serving)[standing].all()
     if moved or is_orphaned:
-        found.append(cheapest(*priced()))
+        programme, cost = priced()
+        found.append(programme.cheapest(cost))
         if whole.radio.access != "fdma" and uavs > 1:  # There a UAV's devices slow each other down.
             most = math.ceil(per_round / uavs) if is_orphaned else loads(found[0], uavs)
-            found.append(cheapest(*priced(), most))
+            found.append(programme.cheapest(cost, most))
     options = np.zeros((len(found), *standing.shape), np.intp)
     options[:, :, on] = np.append(0, subset.uavs + 1)[found]
     return list({option.tobytes(): option for option in options}.values())

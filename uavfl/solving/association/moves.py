@@ -10,7 +10,7 @@ from ...util.arrays import Flags, Floats, Indices
 from ..paths import routes_over
 from ..tours import other_sides
 from .prices import Prices
-from .programme import cheapest
+from .programme import Programme
 from .routes import Routes
 from .trials import Move, Trial
 
@@ -20,6 +20,7 @@ MORE_ROUTES, FORMATIONS = 4, 8
 class Moves:
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
         self.scenario, self.rng, self.routes = scenario, rng, Routes(scenario, rng)
+        self.cheapest = Programme(scenario).cheapest
         self.shares_band = scenario.uav.count > 1 and scenario.radio.access != "fdma"
         self.even_load = -(-scenario.devices_per_round // scenario.uav.count) if self.shares_band else None
 
@@ -32,7 +33,7 @@ class Moves:
 
     def on_routes(self, routes: Floats, prices: Prices, most: Indices | int | None, among: Flags | None = None) -> Move:
         """The cheapest assignment for these waypoints."""
-        return Move(cheapest(self.scenario, prices.of_links(self.scenario, routes), most, among), routes)
+        return Move(self.cheapest(prices.of_links(self.scenario, routes), most, among), routes)
 
     def settled(self, routes: Floats, prices: Prices, most: Indices | int | None) -> Move:
         """The same after steps that move each waypoint over its devices, as far as those cost less than solves."""
@@ -104,7 +105,7 @@ class Moves:
         if kind == len(kinds):
             cost = prices.of_links(self.scenario, trial.routes)
             noise = self.rng.normal(0, self.rng.uniform(0.3, 0.7), cost.shape)
-            return Move(cheapest(self.scenario, cost * np.exp(noise), most), trial.routes)
+            return Move(self.cheapest(cost * np.exp(noise), most), trial.routes)
         routes = self.routes.reachable(kinds[kind](trial))
         level = prices._replace(crowding=prices.crowding.mean(keepdims=True))
         return self.settled(routes, level, self.any_loads())

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, combinations, islice, product
 
+import highspy
 import numpy as np
-from numpy.typing import NDArray
 
 from ...model.assignments import loads
 from ...scenario.tables import Scenario
@@ -24,71 +24,87 @@ def allowed_links(scenario: Scenario) -> Flags:
     return np.asarray((own == 0) | (own == np.arange(1, scenario.uav.count + 1)[:, None]))
 
 
-def cheapest(
-    scenario: Scenario, cost: Floats, most: Indices | int | None = None, among: Flags | None = None
-) -> Indices:
-    """The assignment of the least total cost, for costs of the shape (slots, UAVs, devices).
+class Programme:
+    """Finds the cheapest assignments of one scenario. To pose a linear programme takes as long as to solve it."""
 
-    `most` limits each UAV's devices in each slot, as far as the rules allow. `among` fixes who takes part in each slot.
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario, self._posed = scenario, dict[tuple[int, bytes], Flow]()
+
+    def cheapest(self, cost: Floats, most: Indices | int | None = None, among: Flags | None = None) -> Indices:
+        """The assignment of the least total cost, for costs of the shape (slots, UAVs, devices).
+
+        `most` limits each UAV's devices in each slot, as far as the rules allow. `among` fixes who takes part.
+        """
+        scenario = self.scenario
+        cost = cost if scenario.devices.uav is None else np.where(allowed_links(scenario), cost, np.inf)
+        cost = cost if among is None else np.where(among[:, None], cost, np.inf)
+        nearest, least = cost.argmin(axis=1) + 1, cost.min(axis=1, keepdims=True)
+        is_scheduled, numbers = among is None and scenario.schedule, np.arange(1, scenario.uav.count + 1)
+        # With no limit on the loads, a device that takes part has its cheapest UAV.
+        served_by: Indices = nearest * np.isfinite(least[:, 0])
+        is_limited = most is not None and (is_scheduled or (loads(served_by, len(numbers)) > most).any())
+        if is_limited and (chosen := self._flow(cost, most)) is not None:
+            return np.asarray(np.einsum("suk,u->sk", chosen, numbers))
+        if is_scheduled and (chosen := self._flow(least, None)) is not None:
+            served_by *= chosen[:, 0]
+        return served_by
+
+    def _flow(self, cost: Floats, most: Indices | int | None) -> Indices | None:
+        usable, schedule, per_round = np.isfinite(cost), self.scenario.schedule, self.scenario.devices_per_round
+        if (key := (cost.shape[1], usable.tobytes())) not in self._posed:
+            self._posed[key] = Flow(usable, per_round, schedule.min_slots if schedule else 0)
+        return self._posed[key].cheapest(cost, per_round if most is None else most)
+
+
+class Flow:
+    """The rules are those of a network flow, so the linear programme has a solution of whole numbers.
+
+    HiGHS is called directly, as SciPy's way to it takes four times as long.
     """
-    cost = cost if scenario.devices.uav is None else np.where(allowed_links(scenario), cost, np.inf)
-    cost = cost if among is None else np.where(among[:, None], cost, np.inf)
-    nearest, least = cost.argmin(axis=1) + 1, cost.min(axis=1, keepdims=True)
-    is_scheduled, numbers = among is None and scenario.schedule, np.arange(1, scenario.uav.count + 1)
-    # With no limit on the loads, a device that takes part has its cheapest UAV.
-    served_by: Indices = nearest * np.isfinite(least[:, 0])
-    is_limited = most is not None and (is_scheduled or (loads(served_by, len(numbers)) > most).any())
-    if is_limited and (chosen := _flow(scenario, cost, most)) is not None:
-        return np.asarray(np.einsum("suk,u->sk", chosen, numbers))
-    if is_scheduled and (chosen := _flow(scenario, least, None)) is not None:
-        served_by *= chosen[:, 0]
-    return served_by
 
+    def __init__(self, usable: Flags, per_round: int, least: int) -> None:
+        """Each slot takes `per_round` of the usable links, and each device at least `least`."""
+        slots, uavs, devices = usable.shape
+        [self._links] = usable.ravel().nonzero()
+        slot, uav, device = np.unravel_index(self._links, usable.shape)
+        # For each kind of rule: the row that each link counts in, how many rows there are, and their limits.
+        rules = [
+            (slot, slots, per_round, per_round),
+            (device, devices, least, slots),
+            (slot * devices + device, slots * devices, 0, 1),
+            (slot * uavs + uav, slots * uavs, 0, per_round),
+        ][: 4 if uavs > 1 else 2]
+        rows, first = np.empty((count := len(slot), len(rules)), np.int32), 0
+        limits = np.empty((2, sum(rule[1] for rule in rules)))
+        for kind, (row, length, low, high) in enumerate(rules):
+            rows[:, kind], limits[0, first : first + length], limits[1, first : first + length] = first + row, low, high
+            first += length
+        self._loads = np.arange(first - slots * uavs * (uavs > 1), first, dtype=np.int32)
+        self._highs, none, zeros = (highs := highspy.Highs()), np.zeros(0, np.int32), np.zeros(count)
+        highs.setOptionValue("output_flag", False)
+        highs.setOptionValue("presolve", "off")
+        highs.setOptionValue("threads", 1)
+        highs.addRows(first, limits[0], limits[1], 0, none, none, np.zeros(0))
+        starts = np.arange(0, rows.size, len(rules), dtype=np.int32)
+        highs.addCols(count, zeros, zeros, np.ones(count), rows.size, starts, rows.ravel(), np.ones(rows.size))
 
-def _flow(scenario: Scenario, cost: Floats, most: Indices | int | None) -> Indices | None:
-    """The rules are those of a network flow, so the linear programme has a solution of whole numbers."""
-    slots, uavs, devices = cost.shape
-    [links] = np.isfinite(cost.ravel()).nonzero()
-    slot, uav, device = np.unravel_index(links, cost.shape)
-    least, per_round = scenario.schedule.min_slots if scenario.schedule else 0, scenario.devices_per_round
-    # For each kind of rule: the row that each link counts in, how many rows there are, and their least and most links.
-    rules = [
-        (slot, slots, per_round, per_round),
-        (device, devices, least, slots),
-        (slot * devices + device, slots * devices, 0, 1),
-        (slot * uavs + uav, slots * uavs, 0, per_round if most is None else np.ravel(most)),
-    ][: 4 if uavs > 1 else 2]
-    rows, first = np.empty((len(links), len(rules)), np.int32), 0
-    limits = np.empty((2, sum(rule[1] for rule in rules)))
-    for kind, (row, count, low, high) in enumerate(rules):
-        rows[:, kind], limits[0, first : first + count], limits[1, first : first + count] = first + row, low, high
-        first += count
-    # HiGHS has absolute tolerances, so the costs are scaled to those of the links that it will choose.
-    costs = cost.ravel()[links]
-    scaled = costs / (np.partition(costs, len(costs) // 10)[len(costs) // 10] + 1e-300)
-    if (taken := _cheapest_links(scaled.clip(0, 1e9), rows, limits)) is None:
-        return None
-    chosen = np.zeros(cost.size, np.intp)
-    chosen[links] = np.rint(taken)
-    return chosen.reshape(cost.shape)
-
-
-def _cheapest_links(costs: Floats, rows: NDArray[np.int32], limits: Floats) -> list[float] | None:
-    """A share from 0 to 1 for each link. HiGHS is called directly, as SciPy's way to it takes four times as long."""
-    import highspy
-
-    count, highs, none = len(costs), highspy.Highs(), np.zeros(0, np.int32)
-    highs.setOptionValue("output_flag", False)
-    highs.setOptionValue("presolve", "off")
-    highs.setOptionValue("threads", 1)
-    highs.addRows(limits.shape[1], limits[0], limits[1], 0, none, none, np.zeros(0))
-    starts = np.arange(0, rows.size, rows.shape[1], dtype=np.int32)
-    highs.addCols(count, costs, np.zeros(count), np.ones(count), rows.size, starts, rows.ravel(), np.ones(rows.size))
-    # HiGHS keeps a pool of threads, and fails any later run that asks for another number, be it ours or the user's.
-    highs.resetGlobalScheduler(True)
-    highs.run()
-    highs.resetGlobalScheduler(True)
-    return highs.getSolution().col_value if highs.getModelStatus() == highspy.HighsModelStatus.kOptimal else None
+    def cheapest(self, cost: Floats, most: Indices | int) -> Indices | None:
+        highs, costs, zeros = self._highs, cost.ravel()[self._links], np.zeros(len(self._loads))
+        # HiGHS has absolute tolerances, so the costs are scaled to those of the links that it will choose.
+        scaled = costs / (np.partition(costs, len(costs) // 10)[len(costs) // 10] + 1e-300)
+        highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), scaled.clip(0, 1e9))
+        if len(zeros):
+            highs.changeRowsBounds(len(zeros), self._loads, zeros, zeros + np.ravel(most))
+        highs.clearSolver()  # The last basis is a worse start than none.
+        # HiGHS keeps a pool of threads, and fails any later run that asks for another number, be it ours or the user's.
+        highs.resetGlobalScheduler(True)
+        highs.run()
+        highs.resetGlobalScheduler(True)
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return None
+        chosen = np.zeros(cost.size, np.intp)
+        chosen[self._links] = np.rint(highs.getSolution().col_value)
+        return chosen.reshape(cost.shape)
 
 
 class Symmetry:

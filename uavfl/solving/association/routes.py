@@ -11,6 +11,7 @@ from ...model.structure import structure_of
 from ...scenario.tables import Scenario
 from ...util.arrays import Floats, Indices
 from ..paths import path_toward, usual_altitude
+from .programme import Flow
 from .trials import Trial
 
 
@@ -21,6 +22,7 @@ class Routes:
         self.movable = not structure.path_pinned
         self.tied = self.movable and structure.has_legs and (structure.step_limit or structure.timed_legs)
         """Whether the order of the waypoints matters."""
+        self._matching = Flow(np.ones((scenario.uav.count, 1, scenario.uav.count), bool), 1, 1)
 
     def spread(self) -> Floats:
         """Waypoints over devices that lie far apart, dealt to the UAVs by their bearing, and flown in a short order."""
@@ -40,15 +42,15 @@ class Routes:
 
     def _nearest_uavs(self, stops: Floats) -> Indices:
         """For each UAV, the set of stops that lies nearest to its start, its end and its own devices."""
-        from scipy.optimize import linear_sum_assignment
-
         scenario, centres = self.scenario, stops.mean(axis=1)
         cost = self.rng.uniform(0, 0.1 * scenario.area.side, (len(stops), len(stops)))
         for index, uav in enumerate(scenario.uav.each):
             own = [] if scenario.devices.uav is None else scenario.devices.position[scenario.devices.uav == index + 1]
             for point in (*filter(None, (uav.start, uav.end)), *own):
                 cost[index] += np.hypot(*(centres - point[:2]).T)
-        return np.asarray(linear_sum_assignment(cost)[1])
+        matched = self._matching.cheapest(cost[:, None], 1)
+        assert matched is not None
+        return np.asarray(matched[:, 0].argmax(axis=1))
 
     def _short_order(self, route: Floats, index: int) -> Indices:
         """By reversing stretches for as long as that shortens the route."""

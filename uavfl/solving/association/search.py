@@ -15,7 +15,7 @@ from ...util.arrays import Floats
 from .exchanges import exchanges
 from .moves import Moves
 from .prices import Prices
-from .programme import Symmetry, cheapest, every_assignment
+from .programme import Symmetry, every_assignment
 from .trials import TOLERANCE, Move, Trial, Trials
 
 Descent = Generator[list[Move], list[Trial], None]
@@ -82,7 +82,7 @@ class LocalSearch:
             self.among = in_turn(scenario) > 0
         elif self.method == "random-schedule":
             shape = scenario.uav.slots, scenario.uav.count, scenario.devices.count
-            self.among = cheapest(scenario, np.random.default_rng(scenario.search.seed).random(shape)) > 0
+            self.among = self.moves.cheapest(np.random.default_rng(scenario.search.seed).random(shape)) > 0
         self._begin(for_violation=False)
 
     def _begin(self, *, for_violation: bool) -> None:
