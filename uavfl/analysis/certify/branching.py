@@ -21,15 +21,15 @@ from .relaxation import accurate_runs, relax
 GAP = 5e-4
 """A box is closed once no plan in it can be lower than the best one by this fraction."""
 MOST_BOXES = 20_000
-MOST_CELLS = 1_000_000
-"""Boxes × devices."""
+MOST_CELLS = 3_000_000
+"""Boxes × devices.""" 
 BOXES_AT_ONCE = 256
 FIRST_HALVINGS = 4
-"""A batch of 16 boxes takes little longer than one box."""
-LOCAL_SOLVES = 4
-"""Each wave looks for a better plan from the centres of this many boxes."""
+"""Larger boxes are seldom closed, so it does not pay to solve them."""
+LOCAL_SOLVES, BOXES_PER_LOCAL_SOLVE = 4, 4
+"""Each wave looks for a better plan from the centres of a few boxes. Small waves take turns at that."""
 CLEARLY_LOWER = 1e-5
-TILE_HALVINGS = 10
+TILE_HALVINGS, MOST_TILE_CELLS = 10, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ def _branch(data: ScenarioBatch, batch: Batch, candidate: Candidate) -> Proof:
     boxes = whole_space(scenario)
     for _ in range(FIRST_HALVINGS if budget >= 2**FIRST_HALVINGS else 0):
         boxes = boxes.halves().within_reach(scenario)
-    bounds, solved = np.where(boxes.empty[0], np.inf, -np.inf), 0
+    bounds, solved, searched = np.where(boxes.empty[0], np.inf, -np.inf), 0, 0
     while solved < budget:
         enough = math.inf if candidate.status == "failed" else math.log(candidate.objective / (1 + GAP))
         order = bounds.argsort(kind="stable")
@@ -76,8 +76,9 @@ def _branch(data: ScenarioBatch, batch: Batch, candidate: Candidate) -> Proof:
         reached = np.where(infeasible, np.inf, np.fmax(bounds[wave], cuts.over(boxes[wave], devices)))
         solved += count
         still_open = np.flatnonzero(reached < enough)
-        if len(still_open):
-            lowest = wave[still_open[reached[still_open].argsort()[:LOCAL_SOLVES]]]
+        due = min(LOCAL_SOLVES, math.ceil(solved / BOXES_PER_LOCAL_SOLVE) - searched)
+        if len(lowest := wave[still_open[reached[still_open].argsort()[:due]]]):
+            searched += len(lowest)
             candidate = _better(candidate, _solve_locally(data, batch, boxes[lowest].centre))
         # Cuts cost far less than solves, so each box is quartered and its own cut is tried on the parts.
         parts, parent = boxes[wave[still_open]].halves().halves().within_reach(scenario), np.tile(still_open, 4)
@@ -101,7 +102,7 @@ def _bound_path(data: ScenarioBatch, batch: Batch, candidate: Candidate) -> Proo
         path = path_of(batch, candidate.run.point[:, None])
         boxes += Boxes(path, path)
     cuts, infeasible = relax(data, batch, boxes)
-    for _ in range(min(TILE_HALVINGS, (MOST_CELLS // batch.sizes.cells).bit_length() - 1)):
+    for _ in range(min(TILE_HALVINGS, (MOST_TILE_CELLS // batch.sizes.cells).bit_length() - 1)):
         tiles = tiles.halves().within_reach(scenario)
     bounds = [
         cuts.level[i] + cuts[np.array([i])].sums_over(tiles, scenario.devices.position).min(axis=1).sum()
