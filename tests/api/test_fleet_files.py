@@ -129,6 +129,7 @@ CANCELLING = {"radio.access": "shared", "radio.cancellation": True}
         ({"devices.count": 20_000, "learning.min_slots": 0}, "up to 50,000 slots × devices × UAVs"),
         ({"devices.count": 50, "uav.slots": 25, **CANCELLING}, "up to 2,000 slots × devices × UAVs under radio"),
         ({"uav.slots": 201}, "up to 400 slots × UAVs"),
+        ({"uav.count": 10, "uav.start": None, "uav.slots": 14, "uav.separation": "9 m"}, "up to 600 slots × pairs"),
     ],
 )
 def test_what_has_no_meaning_is_refused_by_name(overrides, message):

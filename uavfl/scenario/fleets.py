@@ -1,5 +1,6 @@
 """The keys of fleets and schedules, checked against each other and the devices."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,8 @@ MOST_DECODED_LINKS = 2_000
 """The same with cancellation, where the time of a solve grows with the cube of that."""
 MOST_WAYPOINTS = 400
 """Slots × UAVs, in the same case."""
+MOST_GAPS = 600
+"""Slots × pairs of UAVs that keep a separation. The time of a solve grows with the square of that."""
 
 
 def assemble_schedule(inputs: Inputs, slots: int, devices: int) -> Schedule | None:
@@ -71,15 +74,17 @@ def refuse_meaningless_fleet(inputs: Inputs, scenario: Scenario) -> None:
     if not scenario.has_assignment:
         return
     links = uav.slots * scenario.devices.count * uav.count
+    pairs = math.comb(uav.count, 2) if uav.least_gap else 0
     for what, size, most in (
         ("slots × devices × UAVs under radio.cancellation", links * scenario.radio.cancellation, MOST_DECODED_LINKS),
         ("slots × devices × UAVs", links, MOST_LINKS),
         ("slots × UAVs", uav.slots * uav.count, MOST_WAYPOINTS),
+        ("slots × pairs of UAVs under uav.separation", uav.slots * pairs, MOST_GAPS),
     ):
         if size > most:
             raise BadInput(
                 f"with uav.count or learning.devices_per_round, a scenario may have up to {most:,} {what}, and this "
-                f"has {size:,}; lower uav.slots, or group the devices"
+                f"has {size:,}; lower uav.slots or uav.count, or group the devices"
             )
 
 
