@@ -266,3 +266,18 @@ def test_sensitivities_hold_for_the_assignment():
     wider = with_assignment(case("tiny-tour", {"radio.bandwidth": "1.001 MHz"}), result.plan.served_by)
     measured = np.log(uavfl.solve(wider).objective / result.objective) / np.log(1.001)
     assert result.sensitivities["radio.bandwidth"] == pytest.approx(measured, rel=5e-3)
+
+
+@pytest.mark.parametrize("others", [[], [["900 m", "300 m"]]])
+def test_uavs_on_one_line_at_one_altitude_cannot_keep_apart(others):
+    line = {"uav.start": [["0 m", "0 m"]] * 2 + others, "uav.count": 2 + len(others), "uav.end": ["1500 m", "0 m"]}
+    line |= {"uav.slots": 2, "uav.max_step": "500 m", "uav.altitude": "60 m", "search.budget": 2}
+    [result] = uavfl.solve_many([case("tiny-pair", line | {"uav.separation": "50 m"})])
+    assert result.status == "infeasible" and "uav.separation" in result.conflicts
+
+
+def test_straight_lines_that_lie_apart_are_no_conflict():
+    ends = {"uav.start": [["0 m", "0 m"], ["0 m", "60 m"]], "uav.end": [["1500 m", "0 m"], ["1500 m", "60 m"]]}
+    line = {"uav.slots": 2, "uav.max_step": "500 m", "uav.altitude": "60 m", "search.budget": 2}
+    scenario = case("tiny-pair", ends | line | {"uav.separation": "60 m"})
+    assert_valid(scenario, uavfl.solve(scenario))

@@ -2,11 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from ..algebra.batch import Batch
 from ..backend import DEFAULT, FALLBACK, RESIDUAL_TOLERANCE, VIOLATION_TOLERANCE, Options, Run, find_backend
+from ..model.parameters import ScenarioBatch
+from ..model.parts.zones import gaps_between_uavs
+from ..model.structure import structure_of
+from ..scenario.tables import Scenario
 from ..util.arrays import Floats
 from .candidates import multipliers_of, objective_and_excess, points_of, run_backend, violation_at
 
@@ -51,6 +56,21 @@ def fixed_conflicts(batch: Batch, starts: Floats) -> dict[int, LeastViolation]:
         )
         for member in np.flatnonzero(broken.any(axis=0)).tolist()
     }
+
+
+def forced_together(scenario: Scenario) -> float:
+    """By which fraction of the separation two UAVs must miss it, since both can only fly straight at one altitude.
+
+    No run can show that, because UAVs that meet have no direction in which to part.
+    """
+    structure, uav = structure_of(scenario), scenario.uav
+    straight = range(1, uav.count + 1) if structure.path_pinned else structure.straight
+    if not (structure.separation and structure.altitude_pinned and len(straight) > 1):
+        return 0
+    lines = np.concatenate([one.pinned_path() for one in ScenarioBatch([scenario]).each_uav], axis=2).swapaxes(1, 2)
+    pairs = [{*pair} <= {*straight} for pair in combinations(range(1, uav.count + 1), 2)]
+    shortfall = 1 - float(gaps_between_uavs(uav, lines)[:, pairs].min()) / uav.least_gap
+    return shortfall if shortfall > VIOLATION_TOLERANCE else 0
 
 
 def least_violations(batch: Batch, starts: Floats) -> list[LeastViolation]:

@@ -23,7 +23,7 @@ from .candidates import Candidate, best, evaluate_runs, points_of, run_backend, 
 from .chunking import chunks
 from .diagnosis import diagnose
 from .exploration import FEW, first_wave
-from .feasibility import LeastViolation, fixed_conflicts
+from .feasibility import LeastViolation, fixed_conflicts, forced_together
 from .neighbours import Origin, after_scouts, run_near
 from .paths import first_path, path_of, probes
 from .saddles import ways_down
@@ -106,6 +106,10 @@ class MultiStart:
         batch, settled = self.batch, {}
         if any(not limit.ratio.varies for limit in batch.problem.source.limits):
             self.infeasible = fixed_conflicts(batch, starts())
+        for i, scenario in enumerate(self.data.scenarios if self.data.scenarios[0].uav.least_gap else ()):
+            if shortfall := forced_together(scenario):
+                conflicts = "uav.separation", "uav.max_step", "uav.altitude"
+                self.infeasible.setdefault(i, LeastViolation(starts()[:, i], shortfall, conflicts))
         if self.infeasible:
             self.candidates = evaluate_runs(self.backend, batch, stay_at(starts(), "it was not needed", None))
             self._retry(self.backend, {i: starts()[:, i] for i in self._open()})

@@ -24,6 +24,7 @@ from ...scenario.tables import Scenario
 from ...util.arrays import Floats
 from ...util.progress import progress_bar
 from ..candidates import Candidate, best
+from ..feasibility import forced_together
 from ..integer_counts import chooses_counts, settle_counts
 from ..screening import Screening
 from .moves import Moves
@@ -111,7 +112,7 @@ class _Stages:
         if not (self.scenario.uav.least_gap or chooses_counts(self.scenario)):
             return False
         if real.status == "failed":
-            return True
+            return not forced_together(self.scenario)
         return not self.scenario.search.any_plan and math.log(real.objective) > easier.score + TOLERANCE
 
     def _finished(self, leaders: list[Trial]) -> _Finish:
