@@ -161,7 +161,7 @@ def test_an_assignment_leaves_highs_free_to_use_any_number_of_threads():
 
     def in_turn():
         for threads in (3, 2):
-            assert programme.cheapest(scenario, cost).sum(axis=0).tolist() == [1] * 4
+            assert programme.Programme(scenario).cheapest(cost).sum(axis=0).tolist() == [1] * 4
             assert users_status(threads) == highspy.HighsStatus.kOk
 
     scenario, cost = schedule(4, 2, 2, 1), np.tile([1.0, 2, 3, 4], (2, 1, 1))

@@ -22,7 +22,7 @@ GAP = 5e-4
 """A box is closed once no plan in it can be lower than the best one by this fraction."""
 MOST_BOXES = 20_000
 MOST_CELLS = 3_000_000
-"""Boxes × devices.""" 
+"""Boxes × devices."""
 BOXES_AT_ONCE = 256
 FIRST_HALVINGS = 4
 """Larger boxes are seldom closed, so it does not pay to solve them."""
