@@ -98,8 +98,9 @@ class Calculus:
             case Sum():
                 return self.sum(self.value(node.argument), node.argument.axes, node.axes)
             case Max():
+                values = self.value(node.argument)
                 largest = f"np.maximum.reduce({{}}, {node.over.dimensions}, None, None, True)"
-                return tape.call(largest, self.value(node.argument), axes=node.axes)
+                return tape.call(largest, values, axes=values.axes & node.axes) if values.step else values
             case Power():
                 # Twice as fast as NumPy's own power.
                 return tape.exp(self.value(node.exponent) * tape.log(self.value(node.base)))
@@ -148,9 +149,11 @@ class Calculus:
         return self.tape.total([form.fixed, *(seen(leaf) * weight.settled() for leaf, weight in form.weights.items())])
 
     def gather(self, node: Index, values: Traced) -> Traced:
+        if node.along not in values.axes:  # Its factors along that axis have cancelled.
+            return values
         source = f"{{}}[{node.index!r}]"
         source = source if node.repeated is None else f"repeat_row({source}, {node.repeated})"
-        return self.tape.call(source, values, axes=node.axes)
+        return self.tape.call(source, values, axes=node.axes & (values.axes | Axes.LEG))
 
     def local(self, node: Expression) -> Local:
         """The derivatives of a node that is neither a variable nor an `Index` of one."""

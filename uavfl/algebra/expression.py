@@ -277,6 +277,10 @@ class Index(Expression):
     """Whether there are legs from a start and to an end. Such a leg has only one slot, which both of its ends read."""
 
     @property
+    def along(self) -> Axes:
+        return Axes.DEVICE if self.devices else Axes.SLOT
+
+    @property
     def index(self) -> tuple[slice, slice | list[int]]:
         """Into the source's slots and devices."""
         slots = {
@@ -308,8 +312,8 @@ class Index(Expression):
         return self.source.is_coordinate
 
     def _own_axes(self) -> Axes:
-        along = Axes.LEG if self.part.startswith("leg") else Axes.NONE
-        return self.source.axes if self.devices else along | (self.source.axes & Axes.DEVICE)
+        legs = Axes.LEG if self.part.startswith("leg") else Axes.NONE
+        return self.source.axes if self.devices else legs | (self.source.axes & Axes.DEVICE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -151,10 +151,10 @@ def _indexed_inside(node: Expression) -> Expression:
     """Move an `Index` of an expression inside it, since backends can index only variables."""
     if not isinstance(node, Index) or isinstance(node.source, Unknown) or not node.varies:
         return node
-    axis, gathered = Axes.DEVICE if node.devices else Axes.SLOT, dict[Expression, Expression]()
+    gathered: dict[Expression, Expression] = {}
 
     def gather(part: Expression) -> Expression:
-        if axis in part.axes and part not in gathered:
+        if node.along in part.axes and part not in gathered:
             is_leaf = isinstance(part, Unknown) or not part.varies
             if not is_leaf and isinstance(part, Reduction | Index):
                 raise BadInput(
@@ -216,7 +216,8 @@ def _expand(node: Expression, taken: Axes) -> list[Term]:
     terms = [Term(node, Axes.NONE)]
     if not node.varies:
         return terms
-    if isinstance(node, Sum) and not node.over & taken:
+    # A term of a leg cannot also run over the slots, nor the reverse.
+    if isinstance(node, Sum) and not node.over & taken and Axes.SLOT | Axes.LEG not in node.over | taken:
         return [_summed(term, node.over) for term in _expand(node.argument, taken | node.over)]
     if isinstance(node, Add):
         parts = [term for child in node.terms for term in _expand(child, taken)]

@@ -97,6 +97,8 @@ class Traced:
         return -self + other
 
     def __pow__(self, exponent: float) -> Traced:
+        if self.step is None or exponent == 0:
+            return self.tape.traced(np.power(self.scale, exponent))
         if exponent < 0:
             return 1 / self**-exponent
         if exponent in (1, 2):
