@@ -1,7 +1,7 @@
 """The border of the Newton system: assemble it, make it convex, and solve it.
 
-Its matrix has a row for each entry of the border, and then one for each column that the devices have left. In the
-right-hand side, those last rows are 0.
+Its matrix has a row for each entry of the border, and then one for each column that the devices have left. One solve
+gives the steps of both. To derive the columns' from the border's would multiply rounding errors by barrier weights.
 """
 
 from collections.abc import Callable
@@ -33,9 +33,9 @@ class Border:
     def __init__(self, code: Code, traced: NewtonCode) -> None:
         self._code, self._traced = code, traced
         self.entries = code.variable([a.axes | b.axes for a, b in traced.entries])
-        self.right_side, self.step = (code.variable([node.axes for node in traced.border]) for _ in range(2))
+        rows = [node.axes for node in traced.solved]
+        self.right_side, self.step, self._pivots = (code.variable(rows) for _ in range(3))
         self.shift, self.growth, self.convex = (code.variable() for _ in range(3))
-        self._pivots = code.variable([node.axes for node in (*traced.border, *traced.columns)])
         self._eliminate = code.routine(self._find_pivots)
         self.factor = code.routine(lambda: self._factor_after(_Matrix.assemble, self.entries))
         """It says whether the matrix is `convex`: whether it has one negative eigenvalue for each multiplier."""
@@ -59,7 +59,7 @@ class Border:
 
     def _find_pivots(self) -> None:
         self._later(_Matrix.eliminate, self._pivots)
-        shape = tuple(node.axes for node in (*self._traced.border, *self._traced.columns) if node in self._traced.duals)
+        shape = tuple(node.axes for node in self._traced.solved if node in self._traced.duals)
         multipliers = self._code.table((Axes.NONE,), lambda sizes: np.full(1, Layout(shape, sizes).size))
         negative, zero = (self._pivots < 0).sum(), (~(abs(self._pivots) > 0)).sum()
         self.convex.assign(abs(negative - multipliers) + zero < 1)
@@ -96,7 +96,7 @@ class Places:
     """Where each node's entries lie among the rows, as the nodes are listed."""
 
     def __init__(self, traced: NewtonCode, sizes: Sizes) -> None:
-        self._traced, self._nodes = traced, [*traced.border, *traced.columns]
+        self._traced, self._nodes = traced, traced.solved
         self._layout = Layout([node.axes for node in self._nodes], sizes)
         self._entries = Layout([a.axes | b.axes for a, b in traced.entries], sizes)
         self.size, self.border = self._layout.size, sum(self._layout.counts[: len(traced.border)])
@@ -163,18 +163,20 @@ class _Matrix:
     """The instructions for given sizes. Each method takes the addresses of its result and its operands."""
 
     def __init__(self, link: Linker, traced: NewtonCode) -> None:
-        self._link, self._places = link, (places := Places(traced, link.sizes))
+        self._link, places = link, Places(traced, link.sizes)
         slots, is_column = places.slots(), np.arange(places.size) >= places.border
-        self._whole = slots_go_first(slots, places.border)
-        in_band = slots >= 0 if self._whole else is_column
+        self._slots_first = slots_go_first(slots, places.border)
+        in_band = slots >= 0 if self._slots_first else is_column
         # With no pivoting, the order within a slot or the corner must be that of the nodes, after the columns.
         self._turn = np.lexsort((~is_column, slots * in_band, ~in_band)).argsort()
         rows, columns, self._sources = places.entries()
-        rows, columns = self._ordered(rows, columns)
-        self._factors = factors = Factors(link, places.size, int(in_band.sum()), rows, columns)
-        self._targets = factors.places(rows, columns)
+        *of_metric, self._metric = places.metric()
+        # The band must hold the metric too, which may tie waypoints that no entry does.
+        pairs = self._ordered(*np.concatenate([(rows, columns), of_metric], axis=1))
+        self._factors = factors = Factors(link, places.size, int(in_band.sum()), *pairs)
+        self._targets, self._metric_targets = np.split(factors.places(*pairs), [len(rows)])
         # The shift does not touch the columns, so they need be eliminated only once.
-        self._shifted = range((factors.band if self._whole else factors.corner).own.first, factors.corner.end)
+        self._shifted = range((factors.band if self._slots_first else factors.corner).own.first, factors.corner.end)
         self._saved = link.allocate(len(self._shifted))
 
     def _ordered(self, rows: Indices, columns: Indices) -> tuple[Indices, Indices]:
@@ -186,32 +188,31 @@ class _Matrix:
         return [
             link.fill(first := factors.band.own.first, factors.corner.end - first),
             link.scatter(0, self._targets, entries, self._sources),
-            *([] if self._whole else factors.eliminate_band()),
+            *([] if self._slots_first else factors.eliminate_band()),
             link.fill(self._saved, len(self._shifted), self._shifted.start),
         ]
 
     def shift(self, shift: int) -> list[Instructions]:
-        link, (rows, columns, values) = self._link, self._places.metric()
-        targets = self._factors.places(*self._ordered(rows, columns))
+        link, metric = self._link, self._metric
         return [
             link.fill(self._shifted.start, len(self._shifted), self._saved),
-            link.scatter(0, targets, link.constant(values), np.arange(len(values)), shift),
+            link.scatter(0, self._metric_targets, link.constant(metric), np.arange(len(metric)), shift),
         ]
 
     def eliminate(self, pivots: int) -> list[Instructions]:
         factors, diagonal = self._factors, self._link.constant(self._factors.places(self._turn, self._turn))
         return [
-            *(factors.eliminate_band() if self._whole else []),
+            *(factors.eliminate_band() if self._slots_first else []),
             *factors.corner.eliminate(),
             instructions(Op.GATHER, out=pivots, count=len(self._turn), b=diagonal),
         ]
 
     def solve(self, step: int, right_side: int) -> list[Instructions]:
-        link, factors, count = self._link, self._factors, self._places.border
-        places = factors.in_vector(self._turn[:count])
+        link, factors, count = self._link, self._factors, len(self._turn)
+        places = factors.in_vector(self._turn)
         return [
             link.fill(factors.vector.start, len(factors.vector)),
             link.scatter(0, places, right_side, np.arange(count)),
-            *factors.solve(whole=self._whole),
+            *factors.solve(),
             instructions(Op.GATHER, out=step, count=count, b=link.constant(places)),
         ]

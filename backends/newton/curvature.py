@@ -57,11 +57,12 @@ class Curvature:
             return direction
         places = Places(system.traced, batch.sizes)
         (rows, columns, values), vector = places.metric(), np.random.default_rng(0).normal(size=places.border)
+        right_side, step = machine[system.border.right_side], machine[system.border.step][: places.border]
         for _ in range(12):  # Inverse iteration.
-            mirrored = np.bincount(columns, values * vector[rows] * (rows != columns))
-            machine[system.border.right_side][...] = np.bincount(rows, values * vector[columns]) + mirrored
+            right_side[:] = np.bincount(rows, values * vector[columns], places.size)
+            right_side += np.bincount(columns, values * vector[rows] * (rows != columns), places.size)
             machine.run(system.border.solve)
-            vector = machine[system.border.step] / np.abs(machine[system.border.step]).max()
+            vector = step / np.abs(step).max()
         for unknown, part in zip(system.problem.unknowns, batch.unknowns.slices, strict=True):
             if unknown in system.traced.border:
                 direction[part] = vector[places.of(unknown).ravel()]

@@ -8,7 +8,7 @@ function of its neighbours. What is left is the border.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass
 
 from uavfl.algebra.axes import Axes
@@ -30,8 +30,8 @@ class NewtonCode:
     1. point -> log objective, the constraints' values
     2. the constraints' multipliers -> the gradient of the Lagrangian
     3. multipliers / slacks, a diagonal shift for each variable -> the values of `entries`
-    4. a weight for each constraint -> the border's right-hand side, for the gradient of objective + Σ weight · value
-    5. the border's step -> the change in each constraint, and in each variable
+    4. a weight for each constraint -> the right-hand side of `solved`, for the gradient of objective + Σ weight · value
+    5. the step of `solved` -> the change in each constraint, and in each variable
     """
 
     parameters: dict[str, Traced]
@@ -43,8 +43,8 @@ class NewtonCode:
     border: list[Expression]
     """Sums and multipliers, and then variables of the problem. In this order, they need no pivoting."""
     columns: list[Expression]
-    """The devices' variables that tie every slot to every other. They are eliminated from the right-hand side, but
-    stay in the matrix, so that the border can choose their turn."""
+    """The devices' variables that tie every slot to every other. They are untied from each other, but stay in the
+    system, so that the border can choose their turn."""
     duals: set[Expression]
     entries: list[tuple[Expression, Expression]]
     """Of the symmetric matrix, each pair once."""
@@ -52,6 +52,11 @@ class NewtonCode:
     """The numbers of the variables that are positive, but not seen as logarithms."""
     legs_vanish: bool
     """Whether a leg has such a variable, as its length or its time."""
+
+    @property
+    def solved(self) -> list[Expression]:
+        """The nodes of the system that is left to factorise."""
+        return [*self.border, *self.columns]
 
 
 class _Table:
@@ -114,9 +119,10 @@ class _Elimination:
             diagonal, others = self.table.pop(node)
             entries |= {(node, other): entry for other, entry in [(node, diagonal), *others]}
         entries |= {(node, other): entry for node, column in self.columns.items() for other, entry in column}
-        right_side, known = self._forward(border)
-        steps = [self.tape.input(node.axes) for node in border]
-        changes = self._backward(dict(zip(border, steps, strict=True)), known)
+        right_side, offsets = self._forward(border)
+        offsets |= {node: self.tape.input(node.axes) for node in (*border, *self.columns)}
+        steps = [offsets[node] for node in (*border, *self.columns)]
+        changes = self._backward(border, offsets)
         calculus, unknowns = self.calculus, self.problem.unknowns
         direct = {node.argument for node in self.problem.nodes if isinstance(node, Positive)}
         parameters, point = list(calculus.parameters.values()), list(calculus.point.values())
@@ -179,9 +185,8 @@ class _Elimination:
 
     def _eliminate_devices(self) -> list[Expression]:
         """Push every node, and eliminate each variable as early as possible, while it has few neighbours."""
+        kept, cell = chained_unknowns(self.problem), _cell(self.problem)
         fields = [*self.problem.unknowns, *self.duals, *self.problem.inner_sums]
-        cell = Axes.DEVICE | (Axes.SLOT if any(Axes.SLOT in n.axes for n in self.problem.nodes) else Axes.NONE)
-        kept = chained_unknowns(self.problem)
         own = [node for node in fields if Axes.DEVICE in node.axes and node not in kept]
         local = [node for node in own if node.axes == cell]
         leaves = Unknown | Index | Sum | Linear
@@ -194,7 +199,7 @@ class _Elimination:
             if node in above_local:
                 self._push(node)
         for node in local:
-            self._eliminate(node, lambda a, b: True)
+            self._eliminate(node, self.table.nodes())
         for node in reversed(inner):
             if node not in above_local:
                 self._push(node)
@@ -202,18 +207,28 @@ class _Elimination:
         for total, dual in self.sum_duals.items():
             border += [] if total in own else [dual, self._sheared(total, dual)]
         # Multipliers go first: their pivots are surely negative, and leave the others' positive.
-        for node in sorted((node for node in own if node not in local), key=lambda node: node not in self.duals):
-            # It ties every slot to every other. That part of the update is a matrix product, left to the border.
-            pivot, others = self._eliminate(node, lambda a, b: a in own or b in own)
-            self.columns[node] = [(node, pivot), *(pair for pair in others if pair[0] not in own)]
+        for dual in self.row_duals.values():
+            if dual in own and dual not in local:
+                self._to_column(dual, own)
+        for total, dual in reversed(self.sum_duals.items()):
+            if total in own:
+                own[own.index(total)] = self._sheared(total, dual)
+                self._to_column(dual, own)
+        for node in own:
+            if node not in local and node not in self.columns:
+                self._to_column(node, own)
         # The waypoints come last, because they reach into the next slot.
         rest = (*self.row_duals.values(), *sorted(self.problem.unknowns, key=is_waypoint))
         return border + [node for node in rest if node not in own]
 
+    def _to_column(self, node: Expression, own: list[Expression]) -> None:
+        """Its elimination from the rest would tie every slot to every other, so that is left to the border."""
+        self.columns[node] = self._eliminate(node, own)
+
     def _sheared(self, total: Expression, dual: Expression) -> Expression:
         """A new variable, with total = new + a multiple of the dual.
 
-        The diagonals of both may be 0, but this makes the dual's negative.
+        The diagonals of both may be 0. This gives the dual a negative term there, so that it can be a pivot.
         """
         diagonal, others = self.table.pop(total)
         new = Unknown("sum", total.axes)
@@ -240,20 +255,23 @@ class _Elimination:
                 self.table.add(child, sibling, diagonal * partial * its_partial * twice, node.axes)
         self.sweep.append((node, partials, None))
 
-    def _eliminate(self, node: Expression, now: Callable[[Expression, Expression], bool]) -> tuple[Traced, Partials]:
-        """A pivot of the wrong sign is flipped. That adds to the diagonal, and keeps the step a descent."""
+    def _eliminate(self, node: Expression, among: Container[Expression]) -> Partials:
+        """From the equations of those neighbours. Gives what is left of its own: its pivot, and the other entries.
+
+        A pivot of the wrong sign is flipped. That adds to the diagonal, and keeps the step a descent.
+        """
         diagonal, others = self.table.pop(node)
         pivot = (self.tape.abs(diagonal) + SMALLEST_PIVOT) * (-1 if node in self.duals else 1)
-        partials = [(other, -entry / pivot) for other, entry in others]
+        untied, left = ([pair for pair in others if (pair[0] in among) is its] for its in (True, False))
+        partials = [(other, -entry / pivot) for other, entry in untied]
         for i, (a, partial) in enumerate(partials):
-            for b, entry in others[i:]:
-                if now(a, b):
-                    self.table.add(a, b, partial * entry, node.axes)
+            for b, entry in untied[i:] + left:
+                self.table.add(a, b, partial * entry, node.axes)
         self.sweep.append((node, partials, pivot))
-        return pivot, others
+        return [(node, pivot), *left]
 
     def _forward(self, border: list[Expression]) -> tuple[list[Traced], dict[Expression, Traced]]:
-        """The border's right-hand side, and each eliminated variable's step if its neighbours stood still."""
+        """The right-hand side, and each eliminated variable's step if its neighbours stood still."""
         pending = Accumulator(self.calculus)
         for node, partial in self.calculus.row_partials(self.problem.objective):
             pending.add(node, -partial, node.axes)
@@ -269,24 +287,26 @@ class _Elimination:
             [(term, share)] = self.calculus.local(total).partials
             pending.add(term, -self.adjoints[total] * share, term.axes)
             pending.add(total, self.adjoints[total], total.axes)
-        offsets = {}
+        offsets, of_columns = {}, []
         for node, partials, pivot in self.sweep:
             force = pending.pop(node, node.axes)
             for other, partial in partials:
                 pending.add(other, force * partial, node.axes | other.axes)
-            if pivot:
+            if node in self.columns:
+                of_columns.append(force)
+            elif pivot:
                 offsets[node] = force / pivot
         for node in self.problem.nodes:
             if isinstance(node, Index) and node.varies:
                 pending.add(node.source, self.calculus.scatter(node, pending.pop(node, node.axes)), node.source.axes)
-        return [pending.pop(node, node.axes) for node in border], offsets
+        return [pending.pop(node, node.axes) for node in border] + of_columns, offsets
 
     def _give(self, constraint: int) -> Traced:
         """The change in a constraint's value if its multiplier stayed as it is."""
         return (self.multipliers[constraint] - self.weights[constraint]) / self.barrier_weights[constraint]
 
-    def _backward(self, changes: dict[Expression, Traced], offsets: dict[Expression, Traced]) -> list[Traced]:
-        combine = self.calculus.combine
+    def _backward(self, border: list[Expression], offsets: dict[Expression, Traced]) -> list[Traced]:
+        combine, changes = self.calculus.combine, {node: offsets[node] for node in border}
         for node, partials, pivot in reversed(self.sweep):
             if pivot:
                 changes[node] = offsets[node] + combine(partials, node.axes, changes)
@@ -296,6 +316,14 @@ class _Elimination:
         for i, dual in self.row_duals.items():
             constraints[i] = changes[dual] / self.barrier_weights[i] + self._give(i)
         return [*constraints, *(changes[unknown] for unknown in self.problem.unknowns)]
+
+
+def _cell(problem: SmoothProblem) -> Axes:
+    """The axes of the variables whose elimination ties no slot or leg to another."""
+    spans = {node.axes for node in problem.nodes}
+    spans |= {row.axes | term.over for row in problem.rows for term in row.terms}
+    is_spread = Axes.LEG | Axes.DEVICE in spans or any(Axes.SLOT in axes for axes in spans)
+    return Axes.DEVICE | Axes.SLOT if is_spread else Axes.DEVICE
 
 
 def is_waypoint(node: Expression) -> bool:

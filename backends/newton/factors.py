@@ -167,8 +167,7 @@ class Factors:
     def eliminate_band(self) -> list[Instructions]:
         return [*self.band.eliminate(), self.band.update(self.corner)]
 
-    def solve(self, *, whole: bool) -> list[Instructions]:
-        """Unless it is `whole`, the band's right-hand side is 0, and its solution is not wanted."""
+    def solve(self) -> list[Instructions]:
         x, later = self._x
         middle = [*self.corner.forward(later, 0), *self.corner.backward(later, 0)]
-        return [*self.band.forward(x, later), *middle, *self.band.backward(x, later)] if whole else middle
+        return [*self.band.forward(x, later), *middle, *self.band.backward(x, later)]

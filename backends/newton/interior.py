@@ -9,6 +9,8 @@ from functools import partial
 import numpy as np
 
 from uavfl.algebra.axes import Axes
+from uavfl.backend import Options
+from uavfl.util.arrays import Floats
 
 from . import starting
 from .elimination import is_waypoint
@@ -37,13 +39,20 @@ MESSAGES = (
 )
 
 
+def settings_of(options: Options, members: int, lines: int) -> Floats:
+    """A row of `InteriorPoint.settings` for each member. Each `iterate` adds up to `lines` lines to the history."""
+    settings = np.empty((members, 5))
+    settings[:, :4] = options["tolerance"], options["max_iterations"], options.get("screened", False), lines
+    settings[:, 4] = options.get("cutoffs", np.inf)
+    return settings
+
+
 class InteriorPoint:
     """A run is one of the `starts`, and then `iterate` until the `reason` to stop is not 0."""
 
     def __init__(self, system: System) -> None:
         self._system, self._code = system, (code := system.code)
         self.settings = code.variable([Axes.NONE] * 5)
-        """The tolerance, the most iterations, the cutoff, whether it is screening, and the lines for each `iterate`."""
         self.reason, self.lines = code.variable(), code.variable()
         """The place in MESSAGES, from 1. And how many lines `iterate` has added to the end of the `history`."""
         self.history = code.variable([Axes.NONE] * (2 * MOST_LINES))
@@ -60,7 +69,7 @@ class InteriorPoint:
 
     def _read_settings(self) -> None:
         system = self._system
-        self._tolerance, self._max_iterations, self._cutoff, screened, self._most_lines = self.settings.blocks()
+        self._tolerance, self._max_iterations, screened, self._most_lines, self._cutoff = self.settings.blocks()
         # The barrier alone would send a variable with one bound to infinity. This damping fades with the gap.
         # The waypoints get much more: until the rest has settled, a long step could leave the start's basin.
         # Screening needs more still, as a strong barrier draws the waypoints together and out of any shallow basin.

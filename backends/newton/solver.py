@@ -7,18 +7,21 @@ from time import perf_counter
 
 import numpy as np
 
+from uavfl.algebra.axes import Sizes
 from uavfl.algebra.batch import Batch
 from uavfl.algebra.smoothing import SmoothProblem
 from uavfl.backend import MOST_TRACED, Options, Run
 from uavfl.util.arrays import Floats
 
 from .curvature import Curvature
-from .interior import MESSAGES, MOST_LINES, InteriorPoint
+from .interior import MESSAGES, MOST_LINES, InteriorPoint, settings_of
 from .machine.code import Code
 from .machine.linker import Program, Template
 from .machine.running import Machine, machine_for
 from .starting import Start
 from .system import System
+
+MOST_SMALL_CELLS = 10_000
 
 
 class Solver:
@@ -34,14 +37,20 @@ class Solver:
         """Gives each member's number, while the machine holds its values."""
         system = self.system
         parameters, point, own = machine[system.parameters], machine[system.point], machine[self.own_multipliers]
-        for member, (parameters[:], point[:]) in enumerate(zip(system.parameters_of(batch), points.T, strict=True)):
+        for member, its_parameters in enumerate(system.parameters_of(batch)):
+            parameters[:], point[:] = its_parameters, points[:, member]
             if multipliers is not None:
                 own[:] = multipliers[:, member]
             yield member
 
 
 solver_of = lru_cache(maxsize=256)(Solver)
-program_of = lru_cache(maxsize=64)(Program)
+_small_program, _large_program = lru_cache(maxsize=64)(Program), lru_cache(maxsize=2)(Program)
+
+
+def program_of(template: Template, sizes: Sizes) -> Program:
+    """Few large ones are kept: each holds up to hundreds of megabytes, and takes less than an iteration to link."""
+    return (_large_program if sizes.cells > MOST_SMALL_CELLS else _small_program)(template, sizes)
 
 
 def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, options: Options) -> list[Run]:
@@ -49,9 +58,7 @@ def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, 
     method, begin = solver.method, solver.method.starts[start]
     # A lone member returns after each iteration, for its time and its iterate, and so that Ctrl-C is heard.
     is_traced, iterates = members == 1 and batch.unknowns.size <= MOST_TRACED, []
-    settings = np.empty((members, 5))
-    settings[:] = options["tolerance"], options["max_iterations"], 0, 0, 1 if members == 1 else MOST_LINES
-    settings[:, 2], settings[:, 3] = options.get("cutoffs", np.inf), options.get("screened", False)
+    settings = settings_of(options, members, lines=1 if members == 1 else MOST_LINES)
     found, found_multipliers = np.empty((members, batch.unknowns.size)), np.empty((members, batch.rows.size))
     log, messages = _Log(), []
     with np.errstate(all="ignore"), machine_for(program_of(solver.template, batch.sizes)) as machine:

@@ -2,12 +2,17 @@
 
 import operator
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pytest
+from addresses import checked_program
 
 from uavfl.algebra.axes import Axes, Sizes
 from uavfl.algebra.tracing import Tape
+from uavfl_backends.newton.machine import kernel
 from uavfl_backends.newton.machine.code import Array, Code
 from uavfl_backends.newton.machine.kernel import kept
 from uavfl_backends.newton.machine.linker import Program, Template
@@ -19,7 +24,7 @@ BLOCKS = [CELL, Axes.NONE, Axes.SLOT, Axes.DEVICE, Axes.NONE, CELL]
 
 
 def machine_of(code, sizes):
-    return Machine(Program(Template(code), sizes), np.full(2**17, np.nan))
+    return Machine(checked_program(Template(code), sizes), np.full(2**17, np.nan))
 
 
 def traced(function, values):
@@ -54,6 +59,21 @@ def test_a_function_is_right_to_the_last_digits(name):
 def test_a_power(exponent):
     values = np.random.default_rng(0).uniform(0.1, 9, (3, 5))
     assert traced(lambda _, x: x**exponent, values) == pytest.approx(values.ravel() ** exponent, rel=1e-14)
+
+
+@pytest.mark.parametrize("exponent", [0, 3, 10, -13])
+def test_a_whole_power_of_a_negative_number(exponent):
+    values = np.linspace(-3, 4, 6).reshape(2, 3)
+    found = traced(lambda m, x: x + x**exponent * m.traced(-2) ** 4, values)
+    assert found == pytest.approx((values + values**exponent * 16).ravel(), rel=1e-14)
+
+
+def test_threads_that_start_together_share_one_compilation(monkeypatch):
+    loads = []
+    monkeypatch.setattr(kernel, "_loaded", cache(lambda: loads.append(time.sleep(0.02))))
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(lambda _: kernel.kernel(), range(4)))
+    assert len(loads) == 1
 
 
 def test_numpy_does_what_the_machine_has_no_instruction_for():

@@ -15,6 +15,7 @@ from .instructions import Instructions, Op
 Shape = tuple[Axes, ...]
 """The blocks of a flat array."""
 NUMBER: Shape = (Axes.NONE,)
+_GRIDS = (Axes.SLOT | Axes.DEVICE,), (Axes.LEG | Axes.DEVICE,)
 Writer = Callable[[Any], Instructions]
 """It is given the `Linker`."""
 
@@ -95,8 +96,6 @@ class Array:
     def at_least(self, other: Array | float) -> Array:
         """NaN stays NaN."""
         return self.code.each(Op.MAXIMUM, other, None, self)
-
-    __or__ = at_least
 
     def at_most(self, other: Array | float) -> Array:
         return self.code.each(Op.MINIMUM, other, None, self)
@@ -216,6 +215,7 @@ class Code:
         """With one axis repeated along the other. Loops over flat arrays are then all that is needed."""
         if array.shape in (shape, NUMBER):
             return array
+        assert shape in _GRIDS, "the machine would write past the end of any other shape"
         if (array, shape) not in self._widened:
             op = Op.TILE if array.shape == (Axes.DEVICE,) else Op.REPEAT
             self._widened[array, shape] = self.result(op, shape, array)

@@ -10,17 +10,29 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import cache_from_source, source_hash
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from uavfl.util.errors import BadInput
 from uavfl.util.output import write_file
 
 _SOURCES = ("instructions.py", "interpreter.py", "kernel.py", "vectors.py")
+_loading = Lock()
+
+Kernel = Callable[[int, int, int], int]
+"""(where the instructions are, where address 0 is, the first to run) -> the number of the PAUSE that it met."""
+
+
+def kernel() -> Kernel:
+    """Once it is loaded it takes no lock, which a fork could otherwise leave held."""
+    if not _loaded.cache_info().currsize:
+        with _loading:  # Threads that start together would each compile it.
+            return _loaded()
+    return _loaded()
 
 
 @cache
-def kernel() -> Callable[[int, int, int], int]:
-    """(where the instructions are, where address 0 is, the first to run) -> the number of the PAUSE that it met."""
+def _loaded() -> Kernel:
     from llvmlite import __version__, binding  # Other backends ask newton only for its limits.
 
     binding.check_jit_execution()  # Where the system forbids it, this raises an error in place of a crash.

@@ -57,7 +57,13 @@ def _arctan(x: Array) -> Array:
 
 
 def _power(x: Array, exponent: float) -> Array:
-    return math.prod([x] * (int(exponent) - 1), start=x) if exponent in range(1, 9) else (exponent * x.log()).exp()
+    """The exponent is positive. A whole one is reached by squaring, as the base may then be negative."""
+    if exponent % 1:
+        return (exponent * x.log()).exp()
+    if exponent == 1:
+        return x
+    half = _power(x, exponent // 2)
+    return half * half * x if exponent % 2 else half * half
 
 
 _NUMPY = SimpleNamespace(
@@ -106,7 +112,7 @@ def _positions(array: Array, sizes: Sizes) -> Indices:
 
 def _gather(select: Callable[[Indices], Indices], axes: Axes, source: Array) -> Array:
     def write(link: Linker) -> Instructions:
-        sources = select(_positions(source, link.sizes))
+        sources = np.broadcast_to(select(_positions(source, link.sizes)), link.sizes.shape(axes))
         places = {"out": link.address(out), "a": link.address(source), "b": link.constant(sources)}
         return instructions(Op.GATHER, count=sources.size, **places)
 
