@@ -96,7 +96,7 @@ class Places:
     """Where each node's entries lie among the rows, as the nodes are listed."""
 
     def __init__(self, traced: NewtonCode, sizes: Sizes) -> None:
-        self._traced, self._nodes = traced, traced.solved
+        self._traced, self._nodes = traced, {node: i for i, node in enumerate(traced.solved)}
         self._layout = Layout([node.axes for node in self._nodes], sizes)
         self._entries = Layout([a.axes | b.axes for a, b in traced.entries], sizes)
         self.size, self.border = self._layout.size, sum(self._layout.counts[: len(traced.border)])
@@ -104,7 +104,7 @@ class Places:
     def of(self, node: Expression) -> Indices:
         if isinstance(node, Index):
             return node.take(self.of(node.source))
-        return self._layout.positions(self._nodes.index(node))
+        return self._layout.positions(self._nodes[node])
 
     def entries(self) -> tuple[Indices, Indices, Indices]:
         """The rows and the columns in one triangle, and which entry is added at each.

@@ -43,13 +43,13 @@ class Array:
     A test gives 1 where it holds, and 0 elsewhere.
     """
 
-    __slots__ = ("before", "code", "is_variable", "reads", "register", "shape", "whole")
+    __slots__ = ("code", "first", "is_variable", "reads", "register", "shape", "whole")
 
     def __init__(self, code: Code, shape: Shape, is_variable: bool = False) -> None:
         self.code, self.shape, self.is_variable = code, shape, is_variable
         self.whole = self
-        self.before: Shape = ()
-        """For a part: the blocks of the `whole` that come before it."""
+        self.first = 0
+        """For a part: the number of its first block in the `whole`."""
         self.reads, self.register = 0, self
         """For the optimiser: how many statements read it, and the array whose memory it shares."""
 
@@ -131,7 +131,7 @@ class Array:
     def part(self, first: int, end: int | None = None) -> Array:
         """A run of its blocks."""
         part = Array(self.code, self.shape[first:end], self.is_variable)
-        part.whole, part.before = self.whole, self.before + self.shape[:first]
+        part.whole, part.first = self.whole, self.first + first
         return part
 
     def blocks(self) -> list[Array]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Hashable
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -94,6 +95,7 @@ class Linker:
         self.sizes = sizes
         counts = cache(lambda axes: math.prod(sizes.shape(axes)))
         self.size: Callable[[Shape], int] = cache(lambda shape: sum(map(counts, shape)))
+        self._offsets = cache(lambda whole: [0, *accumulate(map(counts, whole.shape))])
         self.top = self.bottom = 0
         self.constants: list[Floats] = []
         self.functions: list[Callable[[Floats], object]] = [lambda memory: None]
@@ -112,7 +114,7 @@ class Linker:
             # A block or a row may begin anywhere, and is written in whole vectors.
             has_parts = len(whole.shape) != 1 or whole.shape[0].count > 1
             self._addresses[whole] = self.allocate(self.size(whole.shape) + (LANES - 1) * has_parts)
-        return self._addresses[whole] + self.size(array.before)
+        return self._addresses[whole] + (self._offsets(whole)[array.first] if array.first else 0)
 
     def span(self, array: Array) -> slice:
         return slice(first := self.address(array), first + self.size(array.shape))
