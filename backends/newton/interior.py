@@ -40,7 +40,7 @@ MESSAGES = (
 
 
 def settings_of(options: Options, members: int, lines: int) -> Floats:
-    """A row of `InteriorPoint.settings` for each member. Each `iterate` adds up to `lines` lines to the history."""
+    """A row of `InteriorPoint.settings` for each member. The machine pauses after every `lines` lines of history."""
     settings = np.empty((members, 5))
     settings[:, :4] = options["tolerance"], options["max_iterations"], options.get("screened", False), lines
     settings[:, 4] = options.get("cutoffs", np.inf)
@@ -48,13 +48,13 @@ def settings_of(options: Options, members: int, lines: int) -> Floats:
 
 
 class InteriorPoint:
-    """A run is one of the `starts`, and then `iterate` until the `reason` to stop is not 0."""
+    """A run is one of the `starts`, and then `resume` until the `reason` to stop is not 0."""
 
     def __init__(self, system: System) -> None:
         self._system, self._code = system, (code := system.code)
         self.settings = code.variable([Axes.NONE] * 5)
         self.reason, self.lines = code.variable(), code.variable()
-        """The place in MESSAGES, from 1. And how many lines `iterate` has added to the end of the `history`."""
+        """The place in MESSAGES, from 1. And how many lines the last call has added to the end of the `history`."""
         self.history = code.variable([Axes.NONE] * (2 * MOST_LINES))
         """The log objective and the largest log constraint, in turn."""
         self._slacks = code.variable(system.constraints.shape)
@@ -62,10 +62,12 @@ class InteriorPoint:
             code.variable() for _ in range(5)
         )
         self._reset = code.routine(self._read_settings)
+        self._measure = code.routine(self._judge)
+        self._go_on = code.routine(self._iterate)
         self.starts: dict[starting.Start, Routine] = {
             start: code.routine(partial(self._start, start)) for start in (starting.cold, starting.near, starting.warm)
         }
-        self.iterate = code.routine(self._iterate)
+        self.resume = code.routine(self._resume)
 
     def _read_settings(self) -> None:
         system = self._system
@@ -87,18 +89,24 @@ class InteriorPoint:
         self._reset()
         self._system.prepare()
         start(self._system, self._slacks)
+        self.lines.assign(0)
+        self._measure()
+        self._go_on()
+
+    def _resume(self) -> None:
+        self.lines.assign(0)
+        self._go_on()
 
     def _iterate(self) -> None:
-        self.lines.assign(0)
         with self._code.loop():
-            self._measure()
-            self._code.go_on_if(self.reason < 1)
+            self._code.go_on_if((self.reason < 1) & (self.lines < self._most_lines))
             self._leniency.assign((self._iteration < 15).where(self._leniency, (self._leniency / 2).at_least(1e-6)))
             self._advance()
             self._iteration.assign(self._iteration + 1)
-            self._code.go_on_if(self.lines < self._most_lines)
+            self._measure()
 
-    def _measure(self) -> None:
+    def _judge(self) -> None:
+        """Measure the errors, add a line to the history, and find any reason to stop."""
         system, multipliers = self._system, self._system.multipliers
         system.differentiate()
         self._mismatch = system.constraints + self._slacks

@@ -68,14 +68,13 @@ def run(batch: Batch, start: Start, points: Floats, multipliers: Floats | None, 
         for member in solver.loaded(machine, batch, points, multipliers):
             its_settings[:] = settings[member]
             log.begin()
-            machine.run(begin)
-            while True:
+            routine, stop = begin, 0
+            while not stop:
+                machine.run(routine)
+                log.add(history, int(lines.item()))
                 if is_traced:
                     iterates.append(point.copy())
-                machine.run(method.iterate)
-                log.add(history, int(lines.item()))
-                if stop := int(reason.item()):
-                    break
+                routine, stop = method.resume, int(reason.item())
             found[member], found_multipliers[member] = point, own
             messages.append(MESSAGES[stop - 1])
     ends = zip(found, found_multipliers, log.histories(), messages, strict=True)

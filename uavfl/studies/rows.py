@@ -16,8 +16,7 @@ from ..util.arrays import Floats
 from ..util.errors import BadInput
 from .chunks import Chunk
 from .columns import BETWEEN_CHECKS, ENERGIES_BY_DEVICE, MEASURES, OTHER_ENERGIES, SOLVED
-from .streams import generators
-from .variants import LAYOUT, layout_positions
+from .variants import layout_positions
 
 Rows = dict[str, list[Any]]
 """By column."""
@@ -65,8 +64,7 @@ def _as_layouts(chunk: Chunk) -> Layouts | None:
         return None
     numbers = {key: number for number, key in enumerate(cases)}
     which, seed = np.array([numbers[id(case)] for case, _ in chunk.points]), chunk.points[0][0].sampling.seed
-    streams = generators(seed, [layout for _, layout in chunk.points], LAYOUT)
-    return Layouts(bases, which, layout_positions(bases, which, streams))
+    return Layouts(bases, which, layout_positions(bases, which, seed, [layout for _, layout in chunk.points]))
 
 
 def _solve(chunk: Chunk, places: Sequence[int], scenarios: Sequence[Scenario], checks: list[str]) -> Rows:

@@ -18,8 +18,7 @@ from .baselines import BASELINES, random_eta
 from .columns import column_of
 from .placements import anywhere, centre, fly_hover_fly, straight, with_paths
 from .ranges import Interval, split_call
-from .streams import generator
-from .variants import with_values
+from .variants import generator, with_values
 
 Schemes = str | Iterable[str] | Mapping[str, str | Mapping[str, object]]
 Function = Callable[[Scenario, np.random.Generator], object]

@@ -1,6 +1,8 @@
 """Variants of a scenario that plain overrides cannot state: another layout, and a table of another length."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import struct
+import zlib
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,11 +12,16 @@ from ..scenario.keys import COLUMNS
 from ..scenario.tables import Scenario
 from ..util.arrays import Floats, Indices
 from ..util.errors import BadInput
-from .streams import generator
 
 PLACING_KEYS = ("devices.x", "devices.y", "devices.latitude", "devices.longitude", "devices.seed")
-LAYOUT = "layout"
-"""The purpose of the stream that places the devices."""
+
+
+def generator(seed: int, layout: int, purpose: str) -> np.random.Generator:
+    """A stream that depends on nothing else, so that all schemes, values and backends see the same draws."""
+    # The words that SeedSequence(seed, spawn_key=(layout, checksum)) mixes. Passing them saves a third of the time.
+    words = seed.to_bytes(4 * max(4, -(-seed.bit_length() // 32)), "little")
+    words += struct.pack("<II", layout, zlib.crc32(purpose.encode()))
+    return np.random.Generator(np.random.PCG64(np.frombuffer(words, "<u4")))
 
 
 def inputs_of(scenario: Scenario) -> Inputs:
@@ -52,22 +59,21 @@ def in_metres(scenario: Scenario) -> Scenario:
 
 
 def layout_values(scenario: Scenario, seed: int, layout: int) -> dict[str, object]:
-    x, y, _ = layout_positions([scenario], np.zeros(1, np.intp), [generator(seed, layout, LAYOUT)])[..., 0].T.tolist()
+    x, y, _ = layout_positions([scenario], np.zeros(1, np.intp), seed, [layout])[..., 0].T.tolist()
     return {"devices.x": tuple(x), "devices.y": tuple(y), "devices.count": None, "devices.seed": None}
 
 
-def layout_positions(bases: Sequence[Scenario], which: Indices, streams: Iterable[np.random.Generator]) -> Floats:
+def layout_positions(bases: Sequence[Scenario], which: Indices, seed: int, layouts: Sequence[int]) -> Floats:
     """Uniform positions in the area of each of `bases[which]`, in the shape (devices, 3, layouts).
 
     The first devices stand in the same places whatever the count.
     """
     if any(base.area.size is None for base in bases):
         raise BadInput("random layouts need area.size; to keep the devices where they are, give draws instead")
-    shape = bases[0].devices.count, 2
-    drawn = np.array([stream.random(shape) for stream in streams])
+    drawn = {layout: generator(seed, layout, "layout").random((bases[0].devices.count, 2)) for layout in set(layouts)}
     positions = np.array([base.devices.position for base in bases])[which]
     squares = np.array([(base.area.size, *base.area.origin) for base in bases])[which, None]
-    positions[..., :2] = drawn * squares[..., :1] + squares[..., 1:]
+    positions[..., :2] = np.array([drawn[layout] for layout in layouts]) * squares[..., :1] + squares[..., 1:]
     return np.ascontiguousarray(positions.transpose(1, 2, 0))
 
 
