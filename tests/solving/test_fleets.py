@@ -17,6 +17,7 @@ import uavfl
 from uavfl.extend import Model, constant, part
 from uavfl.model.assignments import rules, with_assignment
 from uavfl.solving.association import choice, programme, trials
+from uavfl.solving.association.routes import Routes
 from uavfl.solving.driver import numerics
 
 with (DATA / "fleets" / "expected.csv").open() as lines:
@@ -281,3 +282,13 @@ def test_straight_lines_that_lie_apart_are_no_conflict():
     line = {"uav.slots": 2, "uav.max_step": "500 m", "uav.altitude": "60 m", "search.budget": 2}
     scenario = case("tiny-pair", ends | line | {"uav.separation": "60 m"})
     assert_valid(scenario, uavfl.solve(scenario))
+
+
+def test_a_trade_passes_one_waypoint_each_way():
+    scenario, rng = case("two-tours"), np.random.default_rng(0)
+    routes = Routes(scenario, rng)
+    for _ in range(10):
+        before = rng.uniform(60, 120, (8, 2, 3))
+        after = routes.traded(trials.Trial(scenario, None, before.copy(), 0, None))
+        assert sorted(after.reshape(-1, 3).tolist()) == sorted(before.reshape(-1, 3).tolist())
+        assert np.isin(after[:, 0, 0], before[:, 1, 0]).sum() == 1

@@ -101,6 +101,7 @@ class Moves:
         prices, most = trial.prices, self._loads_near(trial)
         kinds = [self.routes.relocated, self.routes.shaken] * self.routes.movable
         kinds += [self.routes.reordered] * (self.routes.tied and len(trial.routes) > 2)
+        kinds += [self.routes.traded] * (self.routes.tied and min(trial.routes.shape[:2]) > 1)
         kind = self.rng.integers(len(kinds) + 1)
         if kind == len(kinds):
             cost = prices.of_links(self.scenario, trial.routes)

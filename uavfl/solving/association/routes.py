@@ -14,6 +14,9 @@ from ..paths import path_toward, usual_altitude
 from .programme import Flow
 from .trials import Trial
 
+TRADES = 3
+"""A trade between two UAVs is the shortest of this many random ones."""
+
 
 class Routes:
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
@@ -107,11 +110,26 @@ class Routes:
             stop = scenario.devices.position[self.rng.choice(len(dear), p=dear / dear.sum()), :2]
             routes[slot if scenario.schedule else slice(None), index, :2] = stop
             if self.tied and scenario.schedule:
-                rest = np.delete(routes[:, index], slot, axis=0)
-                points = self._with_ends(rest, index)
-                away = np.nan_to_num(np.hypot(*(points - stop).T))
-                detour = away[:-1] + away[1:] - np.nan_to_num(_lengths(points, points))
-                routes[:, index] = np.insert(rest, detour.argmin(), routes[slot, index], axis=0)
+                routes[:, index] = self._replaced(routes[:, index], index, slot, routes[slot, index])[1]
+        return routes
+
+    def _replaced(self, route: Floats, index: int, slot: int, waypoint: Floats) -> tuple[float, Floats]:
+        """The length and the route with a waypoint in place of that of `slot`, flown where it is the least detour."""
+        rest = np.delete(route, slot, axis=0)
+        points = self._with_ends(rest, index)
+        away, legs = np.nan_to_num([np.hypot(*(points - waypoint[:2]).T), np.append(_lengths(points, points), 0)])
+        detour = away[:-1] + away[1:] - legs[:-1]
+        return legs.sum() + detour.min(), np.insert(rest, detour.argmin(), waypoint, axis=0)
+
+    def traded(self, trial: Trial) -> Floats:
+        """Two UAVs trade a waypoint each, which shifts those in between by a slot."""
+        routes, (one, other) = trial.routes.copy(), self.rng.permutation(self.scenario.uav.count)[:2]
+        ours, theirs = routes[:, one], routes[:, other]
+        trades = [
+            (self._replaced(ours, one, i, theirs[j]), self._replaced(theirs, other, j, ours[i]))
+            for i, j in self.rng.integers(len(routes), size=(TRADES, 2))
+        ]
+        (_, ours[:]), (_, theirs[:]) = min(trades, key=lambda trade: trade[0][0] + trade[1][0])
         return routes
 
     def shaken(self, trial: Trial) -> Floats:

@@ -1,7 +1,8 @@
-"""An iterated local search over assignments. Many descents run side by side, so that their solves share a batch."""
+"""An iterated local search over assignments. Several descents advance in step, and share the cost of posing a batch."""
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from itertools import chain, islice
 from operator import attrgetter
@@ -22,16 +23,16 @@ Descent = Generator[list[Move], list[Trial], None]
 """It yields the moves to try, and is sent their trials."""
 
 STARTS = 10
-WAVE_CELLS = 4000
-"""Slots × devices × solves in one batch. More would hide more of NumPy's call overhead, but learn less often."""
-FRESH = 0.3
+WAVE_CELLS, WAVE_SOLVES = 4000, (4, 16)
+"""Slots × devices × solves in one batch, and the range of its solves. A larger one would learn less often."""
+FRESH, FRESH_ON_TOUR = 0.3, 0.05
 """The share of the later descents that begin afresh, which falls in a long search. The others change a good plan."""
 PROMISING, CLOSE = 0.04, 0.005
 """Within these fractions of the best objective, a descent tries a few local moves, or many."""
 PATIENCE = 250
 """Without a stated budget, a search stops once this many tries, and as many as it had made before, gained nothing."""
-POOL = 4
-"""Later descents may begin at the ends of this many of the best earlier ones."""
+POOL, HANDICAP = 100, 0.01
+"""Later descents begin near the ends of earlier ones. Each use of an end makes it count as this fraction worse."""
 MOST_ALTERNATIONS = 20
 MOST_WORK = 50_000_000
 """Variables and constraints × solves, weighted for the UAVs and for timed legs. That takes about 20 seconds."""
@@ -74,7 +75,9 @@ class LocalSearch:
         effort.budget = effort.solves + (budget // 2 if effort.solves else budget)
         self.patience = max(PATIENCE, budget - 800)
         self.starts = min(STARTS, max(budget // 12, 2)) if self.method == "full" else STARTS
-        self.width = int(np.clip(WAVE_CELLS / (scenario.uav.slots * scenario.devices.count), 4, 48))
+        self.width = int(np.clip(WAVE_CELLS / (scenario.uav.slots * scenario.devices.count), *WAVE_SOLVES))
+        self.tours = scenario.uav.count > 1 and bool(scenario.schedule) and self.moves.routes.tied
+        """Such a fleet has many local minima. A better one often turns up late, and seldom from a fresh start."""
         self.every = every_assignment(scenario, max(budget, 2)) if self.method == "full" else None
         self.among = None
         """Who takes part in each slot, where a baseline fixes that."""
@@ -93,6 +96,7 @@ class LocalSearch:
         self._best: dict[bytes, Trial] = {}
         self._ends: list[Trial] = []
         """Where descents ended."""
+        self._uses = Counter[int]()
         self._lowest, self._tries, self._tries_to_best = math.inf, 0, 0
 
     @property
@@ -118,17 +122,17 @@ class LocalSearch:
 
     def _search(self, seeds: list[Move]) -> None:
         if self.every:
-            self._side_by_side(map(self._alone, chain(seeds, map(self.moves.fresh, self.every))), 4 * self.width)
+            self._in_step(map(self._alone, chain(seeds, map(self.moves.fresh, self.every))), 4 * self.width)
         else:
             seeds = seeds[: self.starts]
             fresh = (self._fresh() for _ in range(self.starts - len(seeds)))
             descents = map(self._descent if self.method == "full" else self._alternation, chain(seeds, fresh))
-            self._side_by_side(chain(descents, self._later_descents()), self.width)
+            self._in_step(chain(descents, self._later_descents()), self.width)
         if self._lowest < math.inf and not self._is_answered():
             if self.every and self.scenario.uav.least_gap:
-                self._side_by_side(map(self._other_formations, self.leaders), 4 * self.width)
+                self._in_step(map(self._other_formations, self.leaders), 4 * self.width)
             leaders = self.leaders[: 3 if self.every else 1]
-            self._side_by_side(map(self._other_routes, leaders), 4 * self.width)
+            self._in_step(map(self._other_routes, leaders), 4 * self.width)
 
     def _is_answered(self) -> bool:
         return self.has_plan and (self.for_violation or self.scenario.search.any_plan)
@@ -139,21 +143,30 @@ class LocalSearch:
     def _later_descents(self) -> Iterator[Descent | None]:
         """None stands for no more until the next wave."""
         yield None
-        is_open_ended = self.scenario.search.budget is None
+        is_open_ended = self.scenario.search.budget is None and (self.for_violation or not self.tours)
+        fresh = FRESH_ON_TOUR if self.tours else FRESH
         while self.method == "full" and self._lowest < math.inf and not self._is_spent():
             # Where the assignments run out, no budget can be spent.
             if self._tries > (2 * self._tries_to_best + self.patience if is_open_ended else 3 * self.effort.budget):
                 return
-            is_fresh = self.effort.rng.random() < FRESH * PATIENCE / max(self._tries, PATIENCE)
+            is_fresh = self.effort.rng.random() < fresh * PATIENCE / max(self._tries, PATIENCE)
             yield self._descent(self._fresh() if is_fresh else self.moves.kick(self._parent()))
 
     def _parent(self) -> Trial:
-        """The best plan, or at times another good one at which a descent ended, so that one basin does not get all."""
-        self._ends = sorted(self._ends, key=attrgetter("score"))[:POOL]
-        good = [self._leader, *(trial for trial in self._ends if trial.score < self._lowest + PROMISING)]
-        return good[self.effort.rng.integers(len(good))]
+        """The best plan that has not been changed too often, so that one basin does not get all the tries."""
 
-    def _side_by_side(self, descents: Iterator[Descent | None], width: int) -> None:
+        def kind(trial: Trial) -> int:
+            return round(trial.score / (2 * TOLERANCE))
+
+        def handicapped(trial: Trial) -> float:
+            return trial.score + HANDICAP * self._uses[kind(trial)]
+
+        self._ends = sorted(self._ends, key=handicapped)[:POOL]
+        parent = min([self._leader, *self._ends[:1]], key=handicapped)
+        self._uses[kind(parent)] += 1
+        return parent
+
+    def _in_step(self, descents: Iterator[Descent | None], width: int) -> None:
         asked: dict[Descent, list[Move]] = {}
         while not self._is_answered():
             while sum(map(len, asked.values())) < width and (descent := next(descents, None)):
