@@ -23,7 +23,7 @@ from .candidates import Candidate, evaluate_runs, multipliers_of, points_of, run
 from .paths import first_path, may_have_other_optima, path_of
 
 FEWEST_CELLS = 2000
-"""In a smaller batch, a step costs little more than one for a single member, so scouts would not pay."""
+"""A smaller batch has too few iterations to save, beside the cost of posing and judging the scouts."""
 FOLLOWERS = 150
 """The members that start from one scout."""
 SCOUTING = {"tolerance": 1e-3, "max_iterations": 30}

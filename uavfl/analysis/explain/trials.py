@@ -21,7 +21,7 @@ from ...solving.paths import first_path, path_of
 from ...util.arrays import Floats
 
 _OPTIONS = {"max_iterations": 40}
-"""After this many iterations a run hardly lowers its violation, and would only delay its batch."""
+"""After this many iterations a run hardly lowers its violation."""
 
 
 class FeasibilityProblem(NamedTuple):
