@@ -43,6 +43,8 @@ def machine_for(program: Program) -> Iterator[Machine]:
         memory = _idle.pop()
     except IndexError:
         memory = np.empty(0)
+        # Once glibc has seen a block this large freed, it keeps smaller ones, and each batch need not map them anew.
+        np.empty(30_000_000, np.uint8)
     if len(memory) < program.memory:
         memory = np.zeros(max(program.memory, 2**18) + 8)  # Pages cost nothing until they are used.
         memory = memory[-memory.ctypes.data // 8 % 8 :]  # From the start of a line of the cache.
