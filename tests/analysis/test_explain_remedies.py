@@ -9,6 +9,7 @@ import uavfl
 from uavfl.analysis.certify.relaxation import violation_bound
 from uavfl.analysis.explain import remedies
 from uavfl.analysis.explain.adjustable import DOWN, UP, AdjustableBound
+from uavfl.analysis.explain.trials import run_together
 from uavfl.results.summary import result_summary
 
 FEW = {"devices.file": None, "devices.count": 3, "devices.seed": 1}
@@ -117,3 +118,17 @@ def test_a_scenario_past_the_size_limit_says_so(monkeypatch):
 )
 def test_advice_is_rounded_the_safe_way(key, way, value, text):
     assert AdjustableBound(key, way, 0.5).advice(value) == f"{key} must be {text}"
+
+
+def test_a_remedy_survives_a_search_that_misses_a_plan_near_the_edge(monkeypatch):
+    def has_plan(value):
+        return value > 110 and not 110.08 < value < 110.3
+
+    def solves(self, *values):
+        return list(map(has_plan, values))
+        yield
+
+    monkeypatch.setattr(remedies._BoundSearch, "_solves", solves)
+    search = remedies._BoundSearch(AdjustableBound("deadline.total", 1, 100), None, (None, None))
+    [value] = run_together([search._bisected(0, 0.0955)])
+    assert has_plan(value) and has_plan(value * 1.001) and not has_plan(value * 0.999)

@@ -39,7 +39,7 @@ _FIRST, _LEAP, _FARTHEST = 0.01, math.log(1e3), math.log(1e15)
 _FIRST_WITH_ROUNDS = 0.3
 _FURTHER = (4e-4, 4e-3, 0.04, 0.4)
 """Where to look if a solve finds no plan at the edge."""
-_MOST_TRIALS, _MOST_RESTARTS, _MOST_STEPS = 60, 8, 100
+_MOST_TRIALS, _MOST_RESTARTS, _MOST_STEPS, _MOST_NUDGES = 60, 8, 100, 20
 _NEIGHBOURS, _PATHS = (1, 2, 3, 4, 6, 10, 20, 60), 2
 """Other counts are sought this far each way among the candidates, on this many of the best paths."""
 _WORTH_A_PROOF = 2000
@@ -219,8 +219,14 @@ class _BoundSearch:
         while abs(bound.value(good) / bound.value(bad) - 1) > SHARPNESS / 2:
             middle = (bad + good) / 2
             bad, good = (bad, middle) if (yield from self._solves(bound.value(middle)))[0] else (middle, good)
-        value = bound.value(good)
-        return value if (yield from self._solves(value * (1 + bound.way * SHARPNESS)))[0] else None
+        # Near the edge, a search for an assignment finds a plan at one value and may miss it at the next.
+        value, works = bound.value(good), True
+        for _ in range(_MOST_NUDGES):
+            [eased_works] = yield from self._solves(eased := value * (1 + bound.way * SHARPNESS))
+            if works and eased_works:
+                return value
+            value, works = eased, eased_works
+        return None
 
 
 def _for_any_plan(scenario: Scenario) -> Scenario:
