@@ -23,6 +23,7 @@ FEATURED = (
     "100 devices, 20 slots",
     "A loop over `farm`, each from the last plan",
     "The mission `orchard`",
+    "60 layouts of `orchard`",
 )
 """The columns and the rows that the README repeats."""
 

@@ -1,5 +1,6 @@
 """The search for an assignment beside the usual method, which alternates from ten starts."""
 
+import gc
 import time
 from pathlib import Path
 
@@ -14,6 +15,7 @@ FLEETS = Path(__file__).parents[1] / "tests" / "data" / "fleets"
 
 
 def timed(work):
+    gc.collect()  # Each work is timed once, and a collection of what earlier tests left can take longer.
     began = time.process_time()
     return work(), time.process_time() - began
 

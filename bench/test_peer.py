@@ -71,6 +71,18 @@ def test_a_study(against_peer, name, least):
     )
 
 
+def test_a_study_whose_plans_are_all_read(against_peer):
+    scenarios = layouts("dang-shin", 300, seed=2027)
+
+    def ours():
+        results = uavfl.solve_many(scenarios)
+        assert all(result.plan and result.outcome for result in results)
+        return answers(results)
+
+    theirs = warm_solves(bundled("dang-shin"), scenarios)
+    against_peer("300 layouts of `dang-shin`, reading each plan and outcome", "warm solves", 25, ours, theirs, rounds=5)
+
+
 def test_a_sweep(against_peer):
     def sweep():
         return uavfl.sweep("dang-shin", layouts=2000, jobs=1)
