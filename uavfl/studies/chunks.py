@@ -18,8 +18,8 @@ CHUNK_S = 1.0
 """The work in a chunk. More would share out badly and lose more when stopped, and less would waste the batching."""
 MOST_POINTS = 1000
 
-# Rough seconds for a cell, which is a slot and a device. They only need to be right within a factor of about three.
-_ONE_START_S, _MANY_STARTS_S, _ONE_BY_ONE_S, _SEARCH_S = 3e-6, 2e-4, 1e-3, 2e-2
+# Rough seconds for a cell, which is a slot and a device. They err on the high side, as small chunks cost little.
+_ONE_START_S, _MANY_STARTS_S, _ONE_BY_ONE_S, _SEARCH_S = 5e-6, 1e-3, 1e-3, 2e-2
 _SETTING_UP_S = 0.04
 """Of each point, on a backend that takes one at a time."""
 _WORTH_A_TRIAL_S = 4.0
