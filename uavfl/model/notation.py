@@ -91,6 +91,7 @@ SYMBOLS: dict[str, Symbol] = {
     "uav.count": _S("M", "the number of UAVs"),
     "devices_per_round": _S("m", "the number of devices in a round"),
     "area.side": _S("L^area", "the side of the area", "m"),
+    "area.hops": _S("n^hop", "the number of typical legs that span the area"),
     **_for_axes("area.origin.{}", "{}^min", "the south-west corner of the area"),
     **_for_axes("area.far_corner.{}", "{}^max", "the north-east corner of the area"),
     "uav.altitude.lowest": _S("z^min", "the lowest altitude", "m"),
