@@ -107,7 +107,7 @@ class Places:
         return self._layout.positions(self._nodes[node])
 
     def entries(self) -> tuple[Indices, Indices, Indices]:
-        """The rows and the columns in one triangle, and which entry is added at each.
+        """The row and the column of each pair, and which entry is added at each.
 
         An entry between two nodes counts twice on the diagonal, as where one waypoint is at both ends of a leg.
         """

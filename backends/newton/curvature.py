@@ -29,11 +29,8 @@ class Curvature:
         system, border = self._system, self._system.border
         system.prepare()
         system.evaluate()
-        own = system.multipliers.part(0, system.rows).at_least(0)
-        system.multipliers.assign(own, system.code.zeros(system.constraints.shape[system.rows :]))
-        system.differentiate()
-        # A run has no multipliers for the bounds. Each is what is left of the gradient, and counts only with no slack.
-        system.weights.assign(own, abs(system.on_bounds(system.gradient)))
+        own, pressure = system.pressure_on_bounds()
+        system.weights.assign(own, abs(pressure))  # A bound counts only where it has no slack.
         slacks = (-system.constraints).at_least(LEAST_SLACK)
         system.barrier_weights.assign(system.weights.at_least(LEAST_MULTIPLIER) / slacks)
         system.damping.assign(FLAT / system.counts)

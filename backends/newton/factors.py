@@ -148,7 +148,6 @@ class Factors:
     def __init__(self, link: Linker, size: int, band: int, rows: Indices, columns: Indices) -> None:
         last, inside = np.arange(band), columns < band
         np.maximum.at(last, rows[inside], columns[inside])
-        self._link, self._size = link, size
         self.band = Rows(link, np.maximum.accumulate(last), size - band)
         self.corner = Rows(link, np.full(size - band, size - band - 1), 0)
         self._x = link.allocate(band + LANES), link.allocate(size - band + LANES)

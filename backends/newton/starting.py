@@ -50,13 +50,9 @@ def near(system: System, slacks: Array) -> None:
 def warm(system: System, slacks: Array) -> None:
     """The same, with the `multipliers` of the problem's own constraints too."""
     given, multipliers, constraints = system.point.copy(), system.multipliers, system.constraints
-    own = multipliers.part(0, system.rows).at_least(0)
     _evaluate_inside(system, given, 1e-9)
-    multipliers.assign(own, system.code.zeros(constraints.shape[system.rows :]))
-    system.differentiate()
-    # What is left of the gradient at a bound is that bound's multiplier.
-    pressing = system.on_bounds(system.gradient)
-    multipliers.assign(own, (-constraints.part(system.rows) < pressing).where(pressing, 0))
+    own, pressure = system.pressure_on_bounds()
+    multipliers.assign(own, (-constraints.part(system.rows) < pressure).where(pressure, 0))
     error = multipliers.dot(abs(constraints)) + system.shares.dot(constraints.at_least(0))
     gap = (0.1 * error).at_least(1e-7).at_most(0.1)
     _centre(system, slacks, given, gap, gap, 1.0)

@@ -78,12 +78,18 @@ class System:
         counts = Layout(self.constraints.shape, sizes).counts
         return np.repeat(np.divide(blocks, counts) / sum(blocks), counts)
 
-    def on_bounds(self, values: Array) -> Array:
-        """For each bound: its variable's entry, negated for an upper bound."""
-        blocks = dict(zip(self.problem.unknowns, values.blocks(), strict=True))
-        found = self.code.variable(self.constraints.shape[self.rows :])
-        found.assign(*(blocks[unknown] * -sign for unknown, sign in self.traced.bounds))
-        return found
+    def pressure_on_bounds(self) -> tuple[Array, Array]:
+        """After `evaluate`: the multipliers of the problem's own constraints, and how hard each bound is pressed.
+
+        A run has no multipliers for the bounds. What is left of the gradient at a bound stands for its multiplier.
+        """
+        own, bounds = self.multipliers.part(0, self.rows).at_least(0), self.constraints.shape[self.rows :]
+        self.multipliers.assign(own, self.code.zeros(bounds))
+        self.differentiate()
+        gradient = dict(zip(self.problem.unknowns, self.gradient.blocks(), strict=True))
+        pressure = self.code.variable(bounds)
+        pressure.assign(*(gradient[unknown] * -sign for unknown, sign in self.traced.bounds))
+        return own, pressure
 
     def parameters_of(self, batch: Batch) -> Floats:
         """With a row for each member."""

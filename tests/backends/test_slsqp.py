@@ -6,24 +6,14 @@ import sys
 
 import numpy as np
 import pytest
+from posed import posed
 from pytest import approx
 from random_scenarios import random_scenario
 
 import uavfl
-from uavfl.model.formulation import formulate
-from uavfl.model.parameters import ScenarioBatch
-from uavfl.model.starts import start_on
-from uavfl.model.structure import structure_of
-from uavfl.solving.paths import first_path
 from uavfl.util.errors import BadInput
 from uavfl_backends.slsqp import BACKEND
 from uavfl_backends.slsqp.jacobian import Jacobian
-
-
-def posed(scenario):
-    data = ScenarioBatch([scenario])
-    batch = data.batch(formulate(structure_of(scenario)))
-    return batch, start_on(first_path(data), data, batch)
 
 
 def solve(name, overrides=None, **options):

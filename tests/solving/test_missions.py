@@ -8,18 +8,14 @@ import plain_model
 import pytest
 from agreement import assert_optimal
 from places import DATA
+from posed import posed
 from random_scenarios import random_flight
 
 import uavfl
 from uavfl.extend import Limit, Model
 from uavfl.model.counts import relaxed
-from uavfl.model.formulation import formulate
-from uavfl.model.parameters import ScenarioBatch
-from uavfl.model.starts import start_on
-from uavfl.model.structure import structure_of
 from uavfl.solving import integer_counts
 from uavfl.solving.candidates import run_backend
-from uavfl.solving.paths import first_path
 
 with (DATA / "missions" / "expected.csv").open() as lines:
     BEST_KNOWN = {row["scenario"]: float(row["objective_j"]) for row in csv.DictReader(lines)}
@@ -160,9 +156,7 @@ def test_a_constraint_on_the_speed_of_legs_that_vanish():
 
 def test_a_long_mission_does_not_overflow():
     scenario = relaxed(uavfl.load("orchard", {"uav.slots": 1500, "deadline.total": "5 h", "uav.battery": None}), None)
-    data = ScenarioBatch([scenario])
-    batch = data.batch(formulate(structure_of(scenario)))
-    [run] = run_backend("newton", batch, start_on(first_path(data), data, batch), {"max_iterations": 5})
+    [run] = run_backend("newton", *posed(scenario), {"max_iterations": 5})
     assert len(run.history) == 6 and np.isfinite(run.history).all()
 
 

@@ -29,7 +29,7 @@ def start_on(path: Floats, data: ScenarioBatch, batch: Batch) -> Floats:
             paths[other] = _outside(paths[other], paths[one][:, 0], paths[one][:, 1], gap, other)
         # UAVs that can only fly straight can only part in height.
         structure = structure_of(data.scenarios[0])
-        for level, number in enumerate(range(1, len(paths) + 1) if structure.path_pinned else structure.straight):
+        for level, number in enumerate(structure.fixed_routes):
             if level and not structure.altitude_pinned:
                 (lowest, highest), paths[number - 1] = data["uav.altitude"], paths[number - 1].copy()
                 paths[number - 1][:, 2] = lowest + (highest - lowest) * level / (len(paths) - 1)

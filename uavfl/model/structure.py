@@ -129,6 +129,11 @@ class Structure(NamedTuple):
         return bool(self.several_uavs) or self.scheduled
 
     @property
+    def fixed_routes(self) -> tuple[int, ...]:
+        """The UAVs, from 1, whose way over the ground is not free."""
+        return tuple(range(1, (self.several_uavs or 1) + 1)) if self.path_pinned else self.straight
+
+    @property
     def waits_for_uavs(self) -> bool:
         """Whether each UAV's round has phases of its own, and the slot's round is the longest of them."""
         return bool(self.several_uavs) and self.access != "fdma"

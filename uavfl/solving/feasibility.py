@@ -64,7 +64,7 @@ def forced_together(scenario: Scenario) -> float:
     No run can show that, because UAVs that meet have no direction in which to part.
     """
     structure, uav = structure_of(scenario), scenario.uav
-    straight = range(1, uav.count + 1) if structure.path_pinned else structure.straight
+    straight = structure.fixed_routes
     if not (structure.separation and structure.altitude_pinned and len(straight) > 1):
         return 0
     lines = np.concatenate([one.pinned_path() for one in ScenarioBatch([scenario]).each_uav], axis=2).swapaxes(1, 2)

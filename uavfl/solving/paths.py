@@ -235,7 +235,7 @@ def device_groups(scenario: Scenario, most: int) -> tuple[Floats, Indices]:
         distance = np.minimum(distance, to_new)
     members = np.bincount(group)
     stops = np.full((len(members), 3), scenario.uav.altitude[0])
-    for axis, low in enumerate(scenario.area.origin):
-        stops[:, axis] = (np.bincount(group, positions[:, axis]) / members).clip(low, low + scenario.area.side)
+    for axis, (low, high) in enumerate(scenario.area.corners.T):
+        stops[:, axis] = (np.bincount(group, positions[:, axis]) / members).clip(low, high)
     order = (-members).argsort(kind="stable")
     return stops[order], members[order]

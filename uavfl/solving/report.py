@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -73,7 +73,7 @@ class Report:
     def message(self, i: int) -> str:
         search = self.search
         candidate, report, least = search.candidates[i], search.reports[i], self._least_violations.get(i)
-        tried = report.text if report else _best_of(search.starts[i])
+        tried = report.text if report else f"best of {counted(search.starts[i], 'start')}"
         message = _conflict_message(least, report) if least else _message(candidate, tried, i in search.feasible)
         if candidate.backend == search.backend:
             return message
@@ -186,11 +186,6 @@ class _Builder:
 def _detached(run: Run) -> Run:
     """As views, its arrays would keep those of all the other starts alive."""
     return replace(run, point=copy(run.point), multipliers=copy(run.multipliers), history=copy(run.history))
-
-
-@lru_cache(maxsize=64)
-def _best_of(starts: int) -> str:
-    return f"best of {counted(starts, 'start')}"
 
 
 def _message(candidate: Candidate, tried: str, known_feasible: bool) -> str:

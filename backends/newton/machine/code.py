@@ -221,12 +221,11 @@ class Code:
             self._widened[array, shape] = self.result(op, shape, array)
         return self._widened[array, shape]
 
-    def later(self, write: Writer, out: Array, *operands: Array) -> Array:
+    def later(self, write: Writer, out: Array, *operands: Array) -> None:
         """Instructions that depend on the sizes. They fill `out` from up to three operands."""
         statement = Statement(None, out, write=write)
         statement.a, statement.b, statement.c = (*operands, None, None, None)[:3]
         self.add(statement)
-        return out
 
     def routine(self, body: Callable[[], object]) -> Routine:
         """Record a function. The arrays that it computes keep their values until it runs again."""

@@ -110,33 +110,38 @@ def _positions(array: Array, sizes: Sizes) -> Indices:
     return np.arange(math.prod(shape)).reshape(shape)
 
 
+def _later(write: Callable[[Array, Linker], Instructions], axes: Axes, *operands: Array) -> Array:
+    """The result of instructions that depend on the sizes. `write` is given that result, and the linker."""
+    out = Array(code := operands[0].code, (axes,))
+    code.later(partial(write, out), out, *operands)
+    return out.blocks()[0] if axes is Axes.NONE else out
+
+
 def _gather(select: Callable[[Indices], Indices], axes: Axes, source: Array) -> Array:
-    def write(link: Linker) -> Instructions:
+    def write(out: Array, link: Linker) -> Instructions:
         sources = np.broadcast_to(select(_positions(source, link.sizes)), link.sizes.shape(axes))
         places = {"out": link.address(out), "a": link.address(source), "b": link.constant(sources)}
         return instructions(Op.GATHER, count=sources.size, **places)
 
-    out = source.code.later(write, Array(source.code, (axes,)), source)
-    return out.blocks()[0] if axes is Axes.NONE else out
+    return _later(write, axes, source)
 
 
 def _scatter(select: Callable[[Indices], Indices], axes: Axes, values: Array, _: Array) -> Array:
     """The transpose of `_gather`."""
 
-    def write(link: Linker) -> Instructions:
+    def write(out: Array, link: Linker) -> Instructions:
         targets, first = select(_positions(out, link.sizes)), link.address(out)
         sources = np.broadcast_to(_positions(values, link.sizes), targets.shape)
         zeros = link.fill(first, link.size(out.shape))
         return np.concatenate([zeros, link.scatter(first, targets, link.address(values), sources)])
 
-    out = values.code.later(write, Array(values.code, (axes,)), values)
-    return out.blocks()[0] if axes is Axes.NONE else out
+    return _later(write, axes, values)
 
 
 def _by_numpy(function: Callable[..., Floats], axes: Axes, *operands: Array) -> Array:
     """For what is too rare to need an instruction, such as the largest of some parameters."""
 
-    def write(link: Linker) -> Instructions:
+    def write(out: Array, link: Linker) -> Instructions:
         places = [(link.span(one), (*link.sizes.shape(one.shape[0]), 1)) for one in (out, *operands)]
 
         def compute(memory: Floats) -> None:
@@ -145,5 +150,4 @@ def _by_numpy(function: Callable[..., Floats], axes: Axes, *operands: Array) -> 
 
         return link.in_python(compute)
 
-    out = operands[0].code.later(write, Array(operands[0].code, (axes,)), *operands)
-    return out.blocks()[0] if axes is Axes.NONE else out
+    return _later(write, axes, *operands)

@@ -106,7 +106,7 @@ class Zones(Base):
         # UAVs at one altitude may still take off from different heights.
         axes = "xy" if structure.altitude_pinned and not (structure.timed_legs or structure.path_pinned) else "xyz"
         # Two UAVs that must fly straight may meet, and the ratio must stay finite there.
-        lift = [_LIFT_M] * bool(structure.path_pinned or structure.straight)
+        lift = [_LIFT_M] * bool(structure.fixed_routes)
         for one, other in combinations(self.uavs, 2) if structure.separation else ():
             pair = f"gap_{one.number}_{other.number}"
             gaps = {axis: getattr(one, f"uav_{axis}") - getattr(other, f"uav_{axis}") for axis in axes}
